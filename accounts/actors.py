@@ -1,0 +1,84 @@
+"""Who is acting, what they may do, and which amounts they may see."""
+
+import dataclasses
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, TypeVar, cast
+
+from accounts.models import Key, Membership
+from core.refusals import Forbidden
+
+View = TypeVar("View")
+
+
+class Power(Enum):
+    """The roles that have it, and what the others are told."""
+
+    LOOK = ({"owner", "admin", "member", "key"}, "An operator token works under /v1/operator only.")
+    TAKE_PART = ({"owner", "admin", "member"}, "This needs a person's token (kt_…).")
+    MANAGE = ({"owner", "admin"}, "Only an owner or admin may do this. Ask one of them.")
+    SPEND = ({"key"}, "This needs a gateway key (gk_…).")
+    OPERATE = ({"operator"}, "This needs an operator token (op_…).")
+
+    def __init__(self, roles: set[str], denial: str) -> None:
+        self.roles = roles
+        self.denial = denial
+
+
+@dataclass(frozen=True, slots=True)
+class Actor:
+    role: str  # owner, admin, member, key, operator or system
+    name: str
+    id: str = ""  # a membership's or a key's
+    org_id: int = 0  # no organisation has this id, so an actor without one finds nothing
+    project: str = ""  # a key's
+
+    @classmethod
+    def for_person(cls, membership: Membership) -> "Actor":
+        return cls(membership.role, membership.email, membership.id, membership.org_id)
+
+    @classmethod
+    def for_key(cls, key: Key) -> "Actor":
+        return cls("key", key.name, key.id, key.org_id, key.project)
+
+    @property
+    def is_key(self) -> bool:
+        return self.role == "key"
+
+    @property
+    def manages(self) -> bool:
+        return self.role in Power.MANAGE.roles
+
+    def require(self, power: Power) -> None:
+        if self.role not in power.roles:
+            raise Forbidden(power.denial)
+
+    def sees_amounts(self, key_id: str = "") -> bool:
+        """Of the organisation at large, or of what belongs to the key `key_id`."""
+        return key_id == self.id if self.is_key else self.role != "member"
+
+    def shown(self, view: View, key_id: str = "") -> View:
+        """`view` as this actor may see it. Every page, route and refusal gets its amounts through here."""
+        return view if self.sees_amounts(key_id) else cast(View, _without_amounts(view))
+
+
+OPERATOR = Actor("operator", "The operator")
+SYSTEM = Actor("system", "Kuiper")
+
+# Views name their amounts `…_nanos`. The activity log's data, which is stored as JSON, uses these names.
+_AMOUNT_NAMES = {"limit", "extra", "spent", "held", "required", "charged", "amount", "percent", "notified"}
+
+
+def _without_amounts(value: Any) -> Any:
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        # A session's metadata is its creator's own JSON, whatever its fields are called.
+        fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.name != "metadata"}
+        return dataclasses.replace(value, **_without_amounts(fields))
+    if isinstance(value, dict):
+        return {
+            name: None if name in _AMOUNT_NAMES or name.endswith("_nanos") else _without_amounts(item)
+            for name, item in value.items()
+        }
+    if isinstance(value, list):
+        return [_without_amounts(item) for item in value]
+    return value

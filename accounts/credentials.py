@@ -1,0 +1,77 @@
+"""From a secret to whoever holds it. These look-ups come before a tenant is known."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db.models import QuerySet
+
+from accounts.actors import OPERATOR, Actor
+from accounts.models import Key, Membership, OneTimeLink, OperatorToken, PersonalToken, User
+from core import clock
+from core.ids import hash_secret, new_secret
+from core.refusals import Unauthenticated
+
+LAST_USED_PRECISION = timedelta(minutes=1)
+LINK_LIFETIME = timedelta(days=1)
+UNKNOWN_CREDENTIAL = "This key or token isn't known. It may have been mistyped, rotated or deleted."
+
+
+@dataclass(frozen=True, slots=True)
+class Credential:
+    id: str
+    actor: Actor
+    deleted: bool = False
+
+
+def authenticate(secret: str) -> Credential:
+    """Nothing is cached, so a removed member or key is refused on its next request."""
+    secret_hash = hash_secret(secret)
+    if secret.startswith("gk_"):
+        for key in Key.across_tenants.filter(secret_hash=secret_hash):
+            _note_use(key)
+            return Credential(key.id, Actor.for_key(key), deleted=key.deleted_at is not None)
+    elif secret.startswith("kt_"):
+        for token in PersonalToken.across_tenants.filter(secret_hash=secret_hash).select_related(
+            "membership"
+        ):
+            _note_use(token)
+            return Credential(token.id, Actor.for_person(token.membership))
+    elif secret.startswith("op_"):
+        for operator_token in OperatorToken.objects.filter(secret_hash=secret_hash):
+            return Credential(f"op_{operator_token.pk}", OPERATOR)
+    raise Unauthenticated(UNKNOWN_CREDENTIAL)
+
+
+def _note_use(row: Key | PersonalToken) -> None:
+    now = clock.now()
+    if row.last_used_at is None or now - row.last_used_at >= LAST_USED_PRECISION:
+        row.of(row.org_id).filter(pk=row.pk).update(last_used_at=now)
+
+
+def new_operator_token() -> str:
+    secret = new_secret("op")
+    OperatorToken.objects.create(secret_hash=hash_secret(secret), created_at=clock.now())
+    return secret
+
+
+def find_invitation(secret: str) -> Membership | None:
+    return (
+        Membership.across_tenants.select_related("org")
+        .filter(invitation_hash=hash_secret(secret), invitation_expires_at__gt=clock.now())
+        .first()
+    )
+
+
+def new_link(user: User | None = None) -> str:
+    """The secret of a one-time link, which replaces any earlier one for the same purpose."""
+    secret = new_secret("link")
+    OneTimeLink.objects.filter(user=user).delete()
+    OneTimeLink.objects.create(
+        secret_hash=hash_secret(secret), user=user, expires_at=clock.now() + LINK_LIFETIME
+    )
+    return secret
+
+
+def usable_link(secret: str) -> QuerySet[OneTimeLink]:
+    """The link, if it is still good. Whoever manages to delete it has used it."""
+    return OneTimeLink.objects.filter(secret_hash=hash_secret(secret), expires_at__gt=clock.now())

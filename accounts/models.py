@@ -1,0 +1,132 @@
+from typing import ClassVar, Self
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.db import models
+
+from core.clock import EPOCH
+
+
+class User(AbstractBaseUser):
+    email = models.EmailField(unique=True)
+
+    objects: ClassVar[BaseUserManager] = BaseUserManager()
+
+    USERNAME_FIELD = EMAIL_FIELD = "email"
+
+
+class Organisation(models.Model):
+    """A tenant. Its row is also its lock, so only the engine changes it."""
+
+    slug = models.CharField(max_length=64, unique=True)
+    name = models.CharField(max_length=128)
+    created_at = models.DateTimeField()
+
+    # The latest instant seen, so that its time never runs backwards.
+    clock = models.DateTimeField(default=EPOCH)
+    # No later than its earliest deadline; it may be earlier.
+    next_due_at = models.DateTimeField(null=True, db_index=True)
+    # The last number that went into an id.
+    serial = models.BigIntegerField(default=0)
+    # What it was charged in the month of `clock`, and what it holds.
+    month_nanos = models.BigIntegerField(default=0)
+    held_nanos = models.BigIntegerField(default=0)
+
+    max_timeout_seconds = models.IntegerField(default=86_400)
+
+
+class TenantModel(models.Model):
+    """A row that one organisation owns. There is no `objects`: a query starts from `of(org_id)`."""
+
+    org = models.ForeignKey(Organisation, models.PROTECT, related_name="+", db_index=False)
+
+    # For what comes before a tenant is known: credentials, the operator's routes and pruning.
+    across_tenants: ClassVar[models.Manager[Self]] = models.Manager()
+
+    class Meta:
+        abstract = True
+
+    @classmethod
+    def of(cls, org_id: int) -> models.QuerySet[Self]:
+        return cls.across_tenants.filter(org_id=org_id)
+
+
+class Record(TenantModel):
+    """A tenant's row with a public id, which sorts by age."""
+
+    id = models.CharField(primary_key=True, max_length=64)
+
+    class Meta:
+        abstract = True
+
+
+class Role(models.TextChoices):
+    OWNER = "owner"
+    ADMIN = "admin"
+    MEMBER = "member"
+
+
+class Membership(Record):
+    """A person's place in an organisation.
+
+    Only its invitation link ties it to a login. A matching address never does, since anyone who can
+    invite could then sign up under somebody else's address and wait for that person's memberships.
+    """
+
+    email = models.EmailField()
+    role = models.CharField(max_length=16, choices=Role)
+    user = models.ForeignKey(User, models.PROTECT, null=True, related_name="memberships")
+    created_at = models.DateTimeField()
+    invitation_hash = models.CharField(max_length=64, blank=True, db_index=True)
+    invitation_expires_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["org", "email"], name="one_membership_per_address"),
+            models.UniqueConstraint(fields=["org", "user"], name="one_membership_per_user"),
+        ]
+
+
+class Project(Record):
+    """Everything else names a project by its slug, so that its charges outlive it."""
+
+    slug = models.CharField(max_length=64)
+    name = models.CharField(max_length=128)
+    created_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["org", "slug"], name="one_project_per_slug")]
+
+
+class Key(Record):
+    """A gateway key. A deleted one keeps its row, as it may still close its open holds."""
+
+    project = models.CharField(max_length=64)
+    name = models.CharField(max_length=128)
+    secret_hash = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField()
+    last_used_at = models.DateTimeField(null=True)
+    deleted_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["org", "id"], name="keys_by_age")]
+
+
+class PersonalToken(Record):
+    membership = models.ForeignKey(Membership, models.CASCADE, related_name="tokens")
+    name = models.CharField(max_length=128)
+    secret_hash = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField()
+    last_used_at = models.DateTimeField(null=True)
+
+
+class OperatorToken(models.Model):
+    secret_hash = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField()
+
+
+class OneTimeLink(models.Model):
+    """A link that the server prints: it logs `user` in or, without one, makes the first organisation."""
+
+    secret_hash = models.CharField(max_length=64, unique=True)
+    user = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")
+    expires_at = models.DateTimeField()

@@ -1,0 +1,25 @@
+from django.db.models import QuerySet
+
+from accounts.actors import Actor, Power
+from accounts.models import Key, Membership, PersonalToken, Project
+
+
+def projects(actor: Actor) -> QuerySet[Project]:
+    """Members see them too, since they name one to start a session."""
+    actor.require(Power.TAKE_PART)
+    return Project.of(actor.org_id)
+
+
+def keys(actor: Actor) -> QuerySet[Key]:
+    actor.require(Power.MANAGE)
+    return Key.of(actor.org_id).filter(deleted_at=None)
+
+
+def members(actor: Actor) -> QuerySet[Membership]:
+    actor.require(Power.TAKE_PART)
+    return Membership.of(actor.org_id)
+
+
+def own_tokens(actor: Actor) -> QuerySet[PersonalToken]:
+    actor.require(Power.TAKE_PART)
+    return PersonalToken.of(actor.org_id).filter(membership_id=actor.id)

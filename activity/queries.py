@@ -1,0 +1,40 @@
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
+
+from accounts.actors import Actor, Power
+from activity.models import Entry
+from activity.sentences import sentence
+
+
+@dataclass(frozen=True, slots=True)
+class EntryView:
+    id: str
+    type: str
+    time: datetime
+    actor: str
+    message: str
+    data: dict[str, Any]
+
+
+def entries(
+    actor: Actor, *, type: str = "", start: datetime | None = None, end: datetime | None = None
+) -> QuerySet[Entry]:
+    """`type` is a whole type (`budget.blocked`) or its noun (`budget`)."""
+    actor.require(Power.TAKE_PART)
+    rows = Entry.of(actor.org_id)
+    if type:
+        rows = rows.filter(type=type) if "." in type else rows.filter(type__startswith=f"{type}.")
+    if start:
+        rows = rows.filter(time__gte=start)
+    if end:
+        rows = rows.filter(time__lt=end)
+    return rows
+
+
+def view(entry: Entry, actor: Actor) -> EntryView:
+    data = actor.shown(entry.data)
+    message = sentence(entry.type, entry.actor, data)
+    return EntryView(entry.id, entry.type, entry.time, entry.actor, message, data)

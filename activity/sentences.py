@@ -1,0 +1,104 @@
+"""Entries as prose. The data has been through `Actor.shown`, so any amount in it may be None."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from kuiper_client.amounts import format_dollars
+
+Data = dict[str, Any]
+
+RELEASE_REASONS = {
+    "requested": "it was released on request",
+    "timeout": "it reached its timeout",
+    "idle": "its heartbeats stopped",
+    "budget_exceeded": "a budget couldn't pay for its next hour",
+    "key_deleted": "its key was deleted",
+    "project_deleted": "its project was deleted",
+    "failed": "it failed to start",
+}
+
+
+def budget_name(scope: str, target_name: str, period: str) -> str:
+    """`the monthly budget of project proxima`"""
+    owner = "the organisation" if scope == "org" else f"{scope} {target_name}"
+    return f"the {'per-minute' if period == 'minute' else period} budget of {owner}"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _dollars(amount: str) -> str:
+    return format_dollars(Decimal(amount), exact=True)
+
+
+def _budget(data: Data) -> str:
+    return budget_name(data["scope"], data["targetName"], data["period"])
+
+
+def _budget_created(actor: str, data: Data) -> str:
+    amount = f" at {_dollars(data['limit'])}" if data["limit"] else ""
+    effect = "blocks spending" if data["action"] == "block" else "only alerts"
+    return f"{actor} set {_budget(data)}{amount}. It {effect}."
+
+
+def _change(field: str, before: Any, after: Any) -> str:
+    if before is None:
+        return f"its {field}"
+    if field == "notifyAt":
+        old, new = (", ".join(f"{percent}%" for percent in side) or "none" for side in (before, after))
+        return f"its alerts from {old} to {new}"
+    if field in ("limit", "extra"):
+        before, after = _dollars(before), _dollars(after)
+    return f"its {'time zone' if field == 'timezone' else field} from {before} to {after}"
+
+
+def _budget_updated(actor: str, data: Data) -> str:
+    changes = [_change(field, data["before"][field], data["after"][field]) for field in sorted(data["after"])]
+    return f"{actor} changed {_budget(data)}: {'; '.join(changes)}."
+
+
+def _budget_threshold(actor: str, data: Data) -> str:
+    level = f"{data['percent']}% of {_dollars(data['limit'])}" if data["limit"] else "an alert level"
+    return f"{capitalised(_budget(data))} reached {level}."
+
+
+def _budget_blocked(actor: str, data: Data) -> str:
+    figures = ""
+    if data["limit"]:
+        spent, held = (format_dollars(Decimal(data[name])) for name in ("spent", "held"))
+        figures = f", with {spent} spent and {held} held of {_dollars(data['limit'])}"
+    return f"{capitalised(_budget(data))} began to block work{figures}."
+
+
+def _session_released(actor: str, data: Data) -> str:
+    session = f"{data['kind']} {data['sessionId']} in {data['project']}"
+    cost = f" It cost {format_dollars(Decimal(data['charged']))}." if data["charged"] else ""
+    if data["reason"] == "requested":
+        return f"{actor} released {session}.{cost}"
+    return f"{capitalised(session)} ended because {RELEASE_REASONS[data['reason']]}.{cost}"
+
+
+SENTENCES: dict[str, str | Callable[[str, Data], str]] = {
+    "org.created": "{actor} created the organisation {name}.",
+    "member.invited": "{actor} invited {email} as {role}.",
+    "member.joined": "{email} joined as {role}.",
+    "token.created": "{actor} created the personal token {name} for {email}.",
+    "token.deleted": "{actor} deleted the personal token {name}.",
+    "project.created": "{actor} created the project {project}.",
+    "project.deleted": "{actor} deleted the project {project}.",
+    "key.created": "{actor} created the key {name} in {project}.",
+    "key.deleted": "{actor} deleted the key {name} in {project}.",
+    "budget.created": _budget_created,
+    "budget.updated": _budget_updated,
+    "budget.deleted": lambda actor, data: f"{actor} deleted {_budget(data)}.",
+    "budget.threshold": _budget_threshold,
+    "budget.blocked": _budget_blocked,
+    "session.released": _session_released,
+}
+
+
+def sentence(type: str, actor: str, data: Data) -> str:
+    template = SENTENCES[type]
+    return template.format(actor=actor, **data) if isinstance(template, str) else template(actor, data)

@@ -1,0 +1,84 @@
+from django.db import models
+
+from accounts.models import Organisation, Record, TenantModel
+from billing.spenders import Spender
+from billing.spreads import Lump, Metered, Spread
+from core.fields import ExactDecimalField
+
+
+class Attributed(models.Model):
+    """A `Spender`, as plain names, so that a row outlives its project and key."""
+
+    project = models.CharField(max_length=64, blank=True)
+    key_id = models.CharField(max_length=64, blank=True)
+    key_name = models.CharField(max_length=128, blank=True)
+    client = models.CharField(max_length=128, blank=True)
+    server = models.CharField(max_length=128, blank=True)
+    tool = models.CharField(max_length=258, blank=True)
+    meter = models.CharField(max_length=64)
+    billable = models.BooleanField()
+
+    class Meta:
+        abstract = True
+
+    @property
+    def spender(self) -> Spender:
+        return Spender(self.project, self.key_id, self.key_name, self.client, self.server, self.tool)
+
+
+class Charge(Record, Attributed):
+    """A line of the ledger. It never changes, and never crosses midnight UTC."""
+
+    class Cause(models.TextChoices):
+        SESSION = "session"
+        CALL = "call"
+        HOLD = "hold"
+
+    cause = models.CharField(max_length=16, choices=Cause)
+    cause_id = models.CharField(max_length=128, blank=True)
+    amount_nanos = models.BigIntegerField()
+    unpriced = models.BooleanField(default=False)
+    quantity = ExactDecimalField(null=True)
+    price_nanos = models.BigIntegerField(null=True)
+    per = models.BigIntegerField(default=1)
+    # The same instant, except for a session's time, which also names the start of its hold.
+    started_at = models.DateTimeField()
+    ended_at = models.DateTimeField()
+    metered_from = models.DateTimeField(null=True)
+    recorded_at = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(fields=["org", "started_at"], name="charges_by_time")]
+
+    @property
+    def spread(self) -> Spread:
+        if self.metered_from is None:
+            return Lump.at(self.amount_nanos, self.started_at)
+        return Metered(self.metered_from, self.started_at, self.ended_at, self.price_nanos or 0, self.per)
+
+
+DAILY_TOTAL_KEY = ("day", "project", "key_id", "meter", "billable", "client", "server", "tool")
+
+
+class DailyTotal(TenantModel, Attributed):
+    """The ledger, summed by UTC day."""
+
+    day = models.DateField()
+    amount_nanos = models.BigIntegerField(default=0)
+    unpriced_calls = models.BigIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["org", *DAILY_TOTAL_KEY], name="one_total_per_day")]
+
+
+class MeterVersion(models.Model):
+    """A meter from some moment on, for one organisation or, without one, for all."""
+
+    org = models.ForeignKey(Organisation, models.PROTECT, null=True, related_name="+")
+    key = models.CharField(max_length=64, db_index=True)
+    product = models.CharField(max_length=16)
+    unit = models.CharField(max_length=128)
+    price_nanos = models.BigIntegerField(null=True)
+    per = models.BigIntegerField()
+    billable = models.BooleanField()
+    effective_at = models.DateTimeField()

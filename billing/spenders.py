@@ -1,0 +1,51 @@
+from dataclasses import dataclass
+from typing import Any
+
+from django.utils.text import slugify
+
+SCOPES = ("org", "project", "key", "client", "server", "tool")
+# The column of a charge, hold or session that each scope's target is matched against.
+SCOPE_COLUMNS = {
+    "project": "project",
+    "key": "key_id",
+    "client": "client",
+    "server": "server",
+    "tool": "tool",
+}
+
+Target = tuple[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Spender:
+    """Whom money is put down to. An empty text means none."""
+
+    project: str = ""
+    key_id: str = ""
+    key_name: str = ""
+    client: str = ""
+    server: str = ""
+    tool: str = ""
+
+    def tagged(self, client: str = "", server: str = "", tool: str = "") -> "Spender":
+        qualified_tool = f"{server}__{tool}" if server and tool else tool
+        return Spender(self.project, self.key_id, self.key_name, client_slug(client), server, qualified_tool)
+
+    def targets(self) -> list[Target]:
+        """The scopes and targets whose budgets count this money."""
+        named = [(scope, getattr(self, column)) for scope, column in SCOPE_COLUMNS.items()]
+        return [("org", ""), *(target for target in named if target[1])]
+
+    def columns(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__slots__}
+
+
+def client_slug(name: str) -> str:
+    """`Claude Code` and `claude_code` are both `claude-code`. A name with no letters stays as it is."""
+    if not name:
+        return name
+    return slugify(name.translate(str.maketrans("_./", "   ")), allow_unicode=True)[:128] or name
+
+
+def columns_matching(scope: str, target: str) -> dict[str, str]:
+    return {} if scope == "org" else {SCOPE_COLUMNS[scope]: target}

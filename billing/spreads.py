@@ -1,0 +1,58 @@
+"""How an amount of money lies in time, and so what part of it belongs to a window."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from core.clock import DAY, MILLISECOND, start_of_day
+
+
+@dataclass(frozen=True, slots=True)
+class Lump:
+    """An amount that counts in full in every window that it reaches."""
+
+    total_nanos: int
+    start: datetime
+    end: datetime
+
+    @classmethod
+    def at(cls, total_nanos: int, instant: datetime) -> "Lump":
+        return cls(total_nanos, instant, instant + MILLISECOND)
+
+    def part(self, start: datetime, end: datetime) -> int:
+        return self.total_nanos if self.start < end and start < self.end else 0
+
+
+@dataclass(frozen=True, slots=True)
+class Metered:
+    """A session's time from `start` to `end`, within the hold that began at `origin`.
+
+    A part is the difference of two running totals, so parts add up to the whole however it is cut.
+    """
+
+    origin: datetime
+    start: datetime
+    end: datetime
+    price_nanos: int
+    per_seconds: int
+
+    @property
+    def total_nanos(self) -> int:
+        return self.part(self.start, self.end)
+
+    def part(self, start: datetime, end: datetime) -> int:
+        start, end = max(start, self.start), min(end, self.end)
+        return self._running_total(end) - self._running_total(start) if start < end else 0
+
+    def by_day(self) -> Iterator["Metered"]:
+        start = self.start
+        while start < self.end:
+            end = min(self.end, start_of_day(start) + DAY)
+            yield Metered(self.origin, start, end, self.price_nanos, self.per_seconds)
+            start = end
+
+    def _running_total(self, instant: datetime) -> int:
+        return (instant - self.origin) // MILLISECOND * self.price_nanos // (self.per_seconds * 1000)
+
+
+Spread = Lump | Metered

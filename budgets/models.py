@@ -1,0 +1,84 @@
+from django.db import models
+
+from accounts.models import Membership, Record, TenantModel
+from billing.models import Attributed
+from billing.spreads import Lump
+from core.fields import ExactDecimalField
+
+
+class Budget(Record):
+    class Action(models.TextChoices):
+        BLOCK = "block"
+        NOTIFY = "notify"
+
+    scope = models.CharField(max_length=16)
+    target = models.CharField(max_length=258, blank=True)
+    # What people call the target: for a key its name, else the target itself.
+    target_name = models.CharField(max_length=258, blank=True)
+    period = models.CharField(max_length=16)
+    timezone = models.CharField(max_length=64)
+    action = models.CharField(max_length=16, choices=Action)
+    limit_nanos = models.BigIntegerField()
+    notify_at = models.JSONField(default=list)
+    created_at = models.DateTimeField()
+
+    # A `rules.Counter` for the current window and each later one that a hold reaches. Ended windows
+    # decide nothing and are dropped, so an admission reads and writes one small row per budget.
+    counters = models.JSONField(default=dict)
+
+    # The latest alert, which is the budget's banner. Without a percentage, it says that work was blocked.
+    alert_id = models.CharField(max_length=64, blank=True)
+    alert_percent = models.IntegerField(null=True)
+    alert_at = models.DateTimeField(null=True)
+    alert_until = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["org", "target", "scope", "period", "action"], name="one_budget_of_a_kind"
+            ),
+            models.CheckConstraint(condition=models.Q(limit_nanos__gte=0), name="limit_is_not_negative"),
+        ]
+        indexes = [models.Index(fields=["org", "alert_until"], name="budgets_with_banners")]
+
+
+class Dismissal(TenantModel):
+    """The last banner of a budget that a person closed."""
+
+    membership = models.ForeignKey(Membership, models.CASCADE, related_name="+")
+    budget = models.ForeignKey(Budget, models.CASCADE, related_name="+")
+    alert_id = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["membership", "budget"], name="one_dismissal_each")]
+
+
+class Hold(Record, Attributed):
+    """Money set aside for a call. A session's hold is part of the session's own row."""
+
+    class Status(models.TextChoices):
+        OPEN = "open"
+        SETTLED = "settled"
+        CANCELLED = "cancelled"
+        EXPIRED = "expired"
+
+    status = models.CharField(max_length=16, choices=Status)
+    # None while the cost is unknown.
+    amount_nanos = models.BigIntegerField(null=True)
+    quantity = ExactDecimalField(null=True)
+    price_nanos = models.BigIntegerField(null=True)
+    per = models.BigIntegerField()
+    created_at = models.DateTimeField()
+    expires_at = models.DateTimeField(db_index=True)
+    # None unless it was settled at a known cost.
+    charged_nanos = models.BigIntegerField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["org", "status", "expires_at"], name="holds_by_deadline")]
+        constraints = [
+            models.CheckConstraint(condition=models.Q(amount_nanos__gte=0), name="hold_is_not_negative")
+        ]
+
+    @property
+    def spread(self) -> Lump:
+        return Lump(self.amount_nanos or 0, self.created_at, self.expires_at)

@@ -1,0 +1,119 @@
+"""What fits a budget and when it alerts. Plain functions of a budget's values and the time: no I/O."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TypedDict
+
+from billing.spreads import Metered, Spread
+from budgets.models import Budget
+from budgets.windows import Window, window_at, windows_from
+
+
+class Counter(TypedDict):
+    """One window of one budget, in nano-dollars."""
+
+    spent: int
+    held: int
+    # The part of `held` that is live sessions', which counts towards alerts.
+    held_by_sessions: int
+    extra: int
+    notified: list[int]
+    # Whether `budget.blocked` is in the log, and whether it has refused since its limit was last raised.
+    blocked: bool
+    refusing: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Shortfall:
+    """A window in which a cost doesn't fit."""
+
+    budget: Budget
+    window: Window
+    # None for a call of unknown cost.
+    required_nanos: int | None
+    left_nanos: int
+    reason: str
+
+
+def current_window(budget: Budget, now: datetime) -> Window:
+    return window_at(budget.period, budget.timezone, now)
+
+
+def counter_in(budget: Budget, window: Window) -> Counter:
+    """For reading only: a window that nothing has touched has no stored counter."""
+    stored: Counter | None = budget.counters.get(window.key)
+    return stored or Counter(
+        spent=0, held=0, held_by_sessions=0, extra=0, notified=[], blocked=False, refusing=False
+    )
+
+
+def stored_counter(budget: Budget, window: Window) -> Counter:
+    counter = budget.counters[window.key] = counter_in(budget, window)
+    return counter
+
+
+def drop_ended_counters(budget: Budget, now: datetime) -> None:
+    current = int(current_window(budget, now).key)
+    budget.counters = {key: counter for key, counter in budget.counters.items() if int(key) >= current}
+
+
+def parts(budget: Budget, spread: Spread, now: datetime) -> Iterator[tuple[Window, int]]:
+    """What `spread` adds to each of the budget's windows that hasn't ended."""
+    for window in windows_from(budget.period, budget.timezone, now, spread.end):
+        if part := spread.part(window.start, window.end):
+            yield window, part
+
+
+def add_spent(budget: Budget, spread: Spread, now: datetime) -> None:
+    for window, part in parts(budget, spread, now):
+        stored_counter(budget, window)["spent"] += part
+
+
+def add_held(budget: Budget, spread: Spread, now: datetime, sign: int = 1) -> None:
+    for window, part in parts(budget, spread, now):
+        counter = stored_counter(budget, window)
+        counter["held"] += sign * part
+        if isinstance(spread, Metered):
+            counter["held_by_sessions"] += sign * part
+
+
+def shortfall(budget: Budget, cost: Spread | None, now: datetime) -> Shortfall | None:
+    """The last window that `cost` doesn't fit. None as the cost means that it isn't known yet."""
+    needs: list[tuple[Window, int | None]]
+    if cost is None:
+        needs = [(current_window(budget, now), None)]
+    else:
+        needs = [*parts(budget, cost, now)] or [(current_window(budget, now), 0)]
+    for window, required in reversed(needs):
+        counter = counter_in(budget, window)
+        ceiling = budget.limit_nanos + counter["extra"]
+        left = ceiling - counter["spent"] - counter["held"]
+        # An unknown cost needs something to be left, however little.
+        needed = 1 if required is None else required
+        if needed > left:
+            if (required or 0) > ceiling:
+                reason = "too_large"
+            else:
+                reason = "held" if needed <= left + counter["held"] else "spent"
+            return Shortfall(budget, window, required, max(0, left), reason)
+    return None
+
+
+def newly_reached(budget: Budget, counter: Counter) -> list[int]:
+    """The alert percentages that are reached and not yet recorded."""
+    used = counter["spent"] + counter["held_by_sessions"]
+    ceiling = budget.limit_nanos + counter["extra"]
+    return [
+        percent
+        for percent in budget.notify_at
+        if used > 0 and used * 100 >= percent * ceiling and percent not in counter["notified"]
+    ]
+
+
+def state(budget: Budget, counter: Counter) -> str:
+    used = counter["spent"] + counter["held"]
+    ceiling = budget.limit_nanos + counter["extra"]
+    if used >= ceiling:
+        return "exceeded"
+    return "warn" if budget.notify_at and used * 100 >= min(budget.notify_at) * ceiling else "ok"

@@ -1,0 +1,35 @@
+"""The application's clock, which ticks in milliseconds."""
+
+from datetime import UTC, datetime, timedelta
+
+MILLISECOND = timedelta(milliseconds=1)
+HOUR = timedelta(hours=1)
+DAY = timedelta(days=1)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def now() -> datetime:
+    return to_millisecond(datetime.now(UTC))
+
+
+def to_millisecond(instant: datetime) -> datetime:
+    return instant.replace(microsecond=instant.microsecond // 1000 * 1000)
+
+
+def start_of_day(instant: datetime) -> datetime:
+    return datetime(instant.year, instant.month, instant.day, tzinfo=UTC)
+
+
+def start_of_month(instant: datetime, months_later: int = 0) -> datetime:
+    year, month = divmod(instant.year * 12 + instant.month - 1 + months_later, 12)
+    return datetime(year, month + 1, 1, tzinfo=UTC)
+
+
+def rfc3339(instant: datetime) -> str:
+    precision = "milliseconds" if instant.microsecond else "seconds"
+    return instant.astimezone(UTC).isoformat(timespec=precision).replace("+00:00", "Z")
+
+
+def in_words(instant: datetime) -> str:
+    """`1 June, 00:00 UTC`"""
+    return f"{instant.day} {instant:%B, %H:%M} UTC"

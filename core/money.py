@@ -1,0 +1,39 @@
+"""US dollars as integer nano-dollars."""
+
+from decimal import Context, Decimal
+
+from kuiper_client.amounts import format_dollars
+
+DOLLAR = 1_000_000_000
+MAX_CHARGE_NANOS = 1_000_000 * DOLLAR
+MAX_BUDGET_NANOS = 100_000_000 * DOLLAR
+# Keeps every sum far inside a 64-bit column.
+MAX_MONTH_NANOS = 100_000_000 * DOLLAR
+
+_EXACT = Context(prec=40)
+
+
+def to_nanos(dollars: Decimal | str) -> int:
+    numerator, denominator = Decimal(dollars).as_integer_ratio()
+    return numerator * DOLLAR // denominator
+
+
+def to_dollars(nanos: int) -> Decimal:
+    return Decimal(nanos).scaleb(-9, _EXACT)
+
+
+def to_text(nanos: int) -> str:
+    """The API's form: a decimal string with 2 to 9 decimals."""
+    whole, fraction = divmod(abs(nanos), DOLLAR)
+    decimals = f"{fraction:09}".rstrip("0")
+    return f"{'-' if nanos < 0 else ''}{whole}.{decimals:0<2}"
+
+
+def display(nanos: int | None, *, exact: bool = False) -> str:
+    return format_dollars(None if nanos is None else to_dollars(nanos), exact=exact)
+
+
+def cost_of(quantity: Decimal, price_nanos: int, per: int) -> int:
+    """What `quantity` units cost at `price_nanos` for every `per` of them, rounded down."""
+    numerator, denominator = quantity.as_integer_ratio()
+    return numerator * price_nanos // (denominator * per)

@@ -1,0 +1,38 @@
+"""Checks on users' text, shared by the API's fields and the pages' forms."""
+
+import re
+from functools import cache
+from zoneinfo import available_timezones
+
+from django.core.exceptions import ValidationError
+
+MAX_NAME_LENGTH = 128
+MAX_SLUG_LENGTH = 64
+SLUG_PATTERN = r"[a-z0-9][a-z0-9_-]*"
+
+_CONTROL_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def validate_name(text: str) -> None:
+    if len(text) > MAX_NAME_LENGTH:
+        raise ValidationError(f"Use at most {MAX_NAME_LENGTH} characters.")
+    validate_one_line(text)
+
+
+def validate_one_line(text: str) -> None:
+    if _CONTROL_CHARACTER.search(text):
+        raise ValidationError("Control characters, such as tabs and line breaks, aren't allowed.")
+
+
+def validate_slug(text: str) -> None:
+    if len(text) > MAX_SLUG_LENGTH or not re.fullmatch(SLUG_PATTERN, text):
+        raise ValidationError(
+            f"Use up to {MAX_SLUG_LENGTH} lower-case letters, digits, hyphens and underscores, "
+            "starting with a letter or digit."
+        )
+
+
+@cache
+def time_zones() -> dict[str, str]:
+    """IANA's zone names, by their lower-case spelling."""
+    return {name.lower(): name for name in sorted(available_timezones() - {"localtime", "Factory"})}

@@ -1,0 +1,142 @@
+from datetime import datetime
+from typing import Any
+
+from accounts.actors import Actor
+from accounts.models import Organisation
+from activity.models import Entry
+from billing.meters import Meter, meter_at
+from billing.models import DAILY_TOTAL_KEY, Charge, DailyTotal, MeterVersion
+from billing.spenders import Spender, Target
+from billing.spreads import Spread
+from budgets import rules
+from budgets.models import Budget
+from core.clock import EPOCH, MILLISECOND, start_of_month
+from core.ids import sortable_id
+from engine import storage
+from engine.rows import Rows
+
+
+class Books:
+    """An organisation's money, open under its lock. Only `engine.writer` opens them.
+
+    Each change goes to the ledger or a hold and to everything derived from it, in one step.
+    """
+
+    def __init__(self, org: Organisation, opened_at: datetime) -> None:
+        self.org = org
+        self.opened_at = max(opened_at, org.clock)
+        self.rows = Rows(org.id)
+        # Budgets whose alerts need a look.
+        self.touched: dict[str, Budget] = {}
+        self._budgets: dict[Target, list[Budget]] = {}
+        self._meter_versions: dict[str, list[MeterVersion]] = {}
+        self._daily_increases: dict[tuple[Any, ...], DailyTotal] = {}
+
+    @property
+    def now(self) -> datetime:
+        """`opened_at`, except that overdue work is done as of when it was due."""
+        return self.org.clock
+
+    def advance_to(self, instant: datetime) -> None:
+        if instant > self.org.clock:
+            if start_of_month(instant) > self.org.clock:
+                self.org.month_nanos = 0
+            self.org.clock = instant
+
+    def schedule(self, deadline: datetime) -> None:
+        self.org.next_due_at = min(deadline, self.org.next_due_at or deadline)
+
+    def new_id(self, prefix: str, random_bytes: int = 5) -> str:
+        # Microseconds, pushed on where several ids share one: in order here, and roughly so across tenants.
+        self.org.serial = max(self.org.serial + 1, (self.now - EPOCH) // MILLISECOND * 1000)
+        return sortable_id(prefix, self.org.serial, random_bytes)
+
+    def meter(self, key: str, instant: datetime | None = None) -> Meter | None:
+        if key not in self._meter_versions:
+            self._meter_versions[key] = storage.select(
+                MeterVersion, '"key" = %s AND (org_id IS NULL OR org_id = %s)', [key, self.org.id]
+            )
+        return meter_at(key, self._meter_versions[key], instant or self.now)
+
+    def budgets_on(self, targets: list[Target]) -> list[Budget]:
+        """Only these are read, so the cost doesn't depend on how many budgets there are."""
+        if missing := [target for target in targets if target not in self._budgets]:
+            condition = f"target IN ({', '.join(['%s'] * len(missing))})"
+            found = self.rows.where(Budget, condition, [name for _, name in missing])
+            found.sort(key=lambda budget: budget.id)
+            for target in missing:
+                self._budgets[target] = [
+                    budget for budget in found if (budget.scope, budget.target) == target
+                ]
+        return [budget for target in targets for budget in self._budgets[target]]
+
+    def add_budget(self, budget: Budget) -> None:
+        target = (budget.scope, budget.target)
+        self._budgets[target] = [*self.budgets_on([target]), self.rows.add(budget)]
+        self.touch(budget)
+
+    def delete_budget(self, budget: Budget) -> None:
+        target = (budget.scope, budget.target)
+        self._budgets[target] = [other for other in self.budgets_on([target]) if other is not budget]
+        self.touched.pop(budget.id, None)
+        self.rows.delete(budget)
+
+    def touch(self, budget: Budget) -> None:
+        self.touched[budget.id] = budget
+        self.rows.save(budget)
+
+    def hold(self, spender: Spender, spread: Spread, sign: int = 1) -> None:
+        self.org.held_nanos += sign * spread.total_nanos
+        for budget in self.budgets_on(spender.targets()):
+            rules.add_held(budget, spread, self.now, sign)
+            self.touch(budget)
+
+    def free(self, spender: Spender, spread: Spread) -> None:
+        self.hold(spender, spread, sign=-1)
+
+    def charge(self, spender: Spender, **columns: Any) -> Charge:
+        """Append to the ledger. The charge is dated now unless `columns` say otherwise."""
+        times = {"started_at": self.now, "ended_at": self.now, "recorded_at": self.now}
+        charge = self.rows.add(Charge(id=self.new_id("chg", 8), **spender.columns(), **(times | columns)))
+        if charge.started_at >= start_of_month(self.now):
+            self.org.month_nanos += charge.amount_nanos
+        self._add_to_daily_total(spender, charge)
+        spread = charge.spread
+        for budget in self.budgets_on(spender.targets()):
+            rules.add_spent(budget, spread, self.now)
+            self.touch(budget)
+        return charge
+
+    def log(self, type: str, actor: Actor, /, **data: Any) -> Entry:
+        return self.rows.add(
+            Entry(
+                id=self.new_id("act", 8),
+                type=type,
+                time=self.now,
+                actor=actor.name,
+                actor_id=actor.id,
+                project=data.get("project") or "",
+                data=data,
+            )
+        )
+
+    def flush(self) -> None:
+        """Write what is pending. Call it before querying the database for anything that may have changed."""
+        self.rows.flush()
+        if self._daily_increases:
+            storage.add_to_daily_totals(list(self._daily_increases.values()))
+            self._daily_increases.clear()
+
+    def close(self) -> None:
+        self.flush()
+        storage.update([self.org])
+
+    def _add_to_daily_total(self, spender: Spender, charge: Charge) -> None:
+        day = charge.started_at.date()
+        key = (day, *(getattr(charge, column) for column in DAILY_TOTAL_KEY[1:]))
+        if key not in self._daily_increases:
+            self._daily_increases[key] = DailyTotal(
+                org_id=self.org.id, day=day, meter=charge.meter, billable=charge.billable, **spender.columns()
+            )
+        self._daily_increases[key].amount_nanos += charge.amount_nanos
+        self._daily_increases[key].unpriced_calls += charge.unpriced

@@ -1,0 +1,217 @@
+"""Calls, which are admitted and charged at once, and holds, which are charged when they settle."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from accounts.actors import Actor, Power
+from billing.meters import Meter
+from billing.models import Charge
+from billing.spenders import Spender
+from billing.spreads import Lump
+from budgets.models import Hold
+from core.clock import DAY, MILLISECOND
+from core.money import cost_of, display
+from core.refusals import InvalidRequest, InvalidState, NotFound
+from engine import admission
+from engine.books import Books
+
+DEFAULT_TTL_SECONDS = 300
+MAX_TTL_SECONDS = 3600
+LATE_SETTLEMENT = DAY
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """What a gateway asks to do."""
+
+    meter: str
+    quantity: Decimal | None = None
+    amount_nanos: int | None = None
+    client: str = ""
+    server: str = ""
+    tool: str = ""
+    dry_run: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Cost:
+    # None if it isn't known.
+    nanos: int | None
+    quantity: Decimal | None
+    # The field to blame if it is too large.
+    field: str
+
+
+@dataclass(frozen=True, slots=True)
+class CallView:
+    id: str | None
+    charged_nanos: int
+    amount_nanos: int
+    unpriced: bool
+
+
+@dataclass(frozen=True, slots=True)
+class HoldView:
+    id: str | None
+    status: str
+    amount_nanos: int
+    charged_nanos: int
+    unpriced: bool
+    expires_at: datetime
+
+
+def call(books: Books, actor: Actor, work: Work) -> CallView:
+    spender, meter, cost = _admit(books, actor, work, books.now + MILLISECOND, "this call")
+    nanos, unpriced = cost.nanos or 0, cost.nanos is None
+    if work.dry_run:
+        return CallView(None, 0, nanos, unpriced)
+    charge = charge_cost(books, spender, meter, cost, cause=Charge.Cause.CALL)
+    return CallView(charge.id, nanos, nanos, unpriced)
+
+
+def take(books: Books, actor: Actor, work: Work, ttl_seconds: int = DEFAULT_TTL_SECONDS) -> HoldView:
+    expires_at = books.now + timedelta(seconds=ttl_seconds)
+    spender, meter, cost = _admit(books, actor, work, expires_at, "this hold")
+    if work.dry_run:
+        return HoldView(None, Hold.Status.CANCELLED, cost.nanos or 0, 0, cost.nanos is None, expires_at)
+    hold = Hold(
+        # Knowing the id is what lets a gateway settle it, so it can't be guessed.
+        id=books.new_id("hld", 16),
+        status=Hold.Status.OPEN,
+        meter=meter.key,
+        billable=meter.billable,
+        amount_nanos=cost.nanos,
+        quantity=cost.quantity,
+        price_nanos=meter.price_nanos,
+        per=meter.per,
+        created_at=books.now,
+        expires_at=expires_at,
+        **spender.columns(),
+    )
+    books.rows.add(hold)
+    books.hold(spender, hold.spread)
+    books.schedule(expires_at)
+    return _view(hold)
+
+
+def settle(
+    books: Books,
+    actor: Actor,
+    hold_id: str,
+    *,
+    quantity: Decimal | None = None,
+    amount_nanos: int | None = None,
+) -> HoldView:
+    hold = _own_hold(books, actor, hold_id)
+    # The hold keeps the terms that it was taken on.
+    meter = Meter(hold.meter, "", "", hold.price_nanos, hold.per, hold.billable)
+    if quantity is None and amount_nanos is None:
+        cost = Cost(hold.amount_nanos, hold.quantity, "amount")
+    else:
+        cost = work_out_cost(meter, quantity, amount_nanos)
+        if cost.nanos is None and hold.amount_nanos is not None:
+            raise InvalidRequest(
+                {"quantity": f"The meter {meter.key} has no price, so settle with an amount."}
+            )
+    if hold.status == Hold.Status.SETTLED and cost.nanos == hold.charged_nanos:
+        return _view(hold)
+    _check_settlement(books, hold, cost)
+    close(books, hold, Hold.Status.SETTLED)
+    hold.charged_nanos = cost.nanos
+    # The ledger is shown to people, so it gets only the part of the id that isn't secret.
+    charge_cost(books, hold.spender, meter, cost, cause=Charge.Cause.HOLD, cause_id=hold.id[:24])
+    return _view(hold)
+
+
+def cancel(books: Books, actor: Actor, hold_id: str) -> HoldView:
+    hold = _own_hold(books, actor, hold_id)
+    if hold.status == Hold.Status.SETTLED:
+        raise InvalidState("This hold is already settled, and a charge can't be taken back.")
+    if hold.status == Hold.Status.OPEN:
+        close(books, hold, Hold.Status.CANCELLED)
+    return _view(hold)
+
+
+def close(books: Books, hold: Hold, status: str) -> None:
+    if hold.status == Hold.Status.OPEN:
+        books.free(hold.spender, hold.spread)
+    hold.status = status
+    books.rows.save(hold)
+
+
+def work_out_cost(meter: Meter, quantity: Decimal | None, amount_nanos: int | None) -> Cost:
+    if amount_nanos is not None:
+        if meter.priced:
+            raise InvalidRequest(
+                {"amount": f"The meter {meter.key} has a price, so give a quantity instead."}
+            )
+        if quantity is not None:
+            raise InvalidRequest({"quantity": "Give a quantity or an amount, not both."})
+        return Cost(amount_nanos, None, "amount")
+    quantity = Decimal(1) if quantity is None else quantity
+    nanos = None if meter.price_nanos is None else cost_of(quantity, meter.price_nanos, meter.per)
+    return Cost(nanos, quantity, "quantity")
+
+
+def charge_cost(books: Books, spender: Spender, meter: Meter, cost: Cost, **columns: object) -> Charge:
+    return books.charge(
+        spender,
+        meter=meter.key,
+        billable=meter.billable,
+        amount_nanos=cost.nanos or 0,
+        unpriced=cost.nanos is None,
+        quantity=cost.quantity,
+        price_nanos=meter.price_nanos,
+        per=meter.per,
+        **columns,
+    )
+
+
+def _admit(books: Books, actor: Actor, work: Work, until: datetime, what: str) -> tuple[Spender, Meter, Cost]:
+    actor.require(Power.SPEND)
+    spender = admission.key_spender(books, actor).tagged(work.client, work.server, work.tool)
+    meter = admission.known_meter(books, work.meter)
+    if meter.is_for_sessions:
+        raise InvalidRequest({"meter": f"The meter {meter.key} is for sessions. Use POST /v1/sessions."})
+    cost = work_out_cost(meter, work.quantity, work.amount_nanos)
+    admission.check_size(books, cost.nanos or 0, cost.field)
+    spread = None if cost.nanos is None else Lump(cost.nanos, books.now, until)
+    admission.check_budgets(books, actor, spender, spread, meter.price_nanos, what, dry_run=work.dry_run)
+    return spender, meter, cost
+
+
+def _check_settlement(books: Books, hold: Hold, cost: Cost) -> None:
+    held = hold.amount_nanos or 0
+    if hold.status == Hold.Status.SETTLED:
+        raise InvalidState("This hold is already settled, at another cost.")
+    if hold.status == Hold.Status.CANCELLED:
+        raise InvalidState("This hold was cancelled, so it can't be settled.")
+    expired = hold.status == Hold.Status.EXPIRED
+    if expired and hold.billable:
+        raise InvalidState(
+            "This hold has expired. On a billable meter, only the operator can report its cost."
+        )
+    if expired and books.now > hold.expires_at + LATE_SETTLEMENT:
+        raise InvalidState("This hold expired more than a day ago. Report its cost as a usage event.")
+    admission.check_size(books, cost.nanos or 0, cost.field, freed_nanos=0 if expired else held)
+    if hold.billable and (cost.nanos or 0) > held:
+        raise InvalidState(
+            f"On a billable meter a key is charged only what was admitted, here {display(held, exact=True)}. "
+            "Settle for that or less; the operator reports the rest."
+        )
+
+
+def _own_hold(books: Books, actor: Actor, hold_id: str) -> Hold:
+    actor.require(Power.SPEND)
+    hold = books.rows.get(Hold, hold_id)
+    if hold is None or hold.key_id != actor.id:
+        raise NotFound.of("hold")
+    return hold
+
+
+def _view(hold: Hold) -> HoldView:
+    known = hold.charged_nanos if hold.status == Hold.Status.SETTLED else hold.amount_nanos
+    return HoldView(
+        hold.id, hold.status, hold.amount_nanos or 0, hold.charged_nanos or 0, known is None, hold.expires_at
+    )

@@ -1,0 +1,72 @@
+"""Projects and their gateway keys."""
+
+from accounts.actors import Actor, Power
+from accounts.models import Key, Project
+from billing.spenders import Target
+from core.ids import hash_secret, new_secret
+from core.refusals import AlreadyExists, InvalidRequest, NotFound
+from engine.books import Books
+from engine.operations import budgets, sessions
+
+
+def create_project(books: Books, actor: Actor, *, slug: str, name: str = "") -> Project:
+    actor.require(Power.MANAGE)
+    if _project(books, slug):
+        raise AlreadyExists(f"There is already a project {slug!r}.")
+    books.log("project.created", actor, project=slug)
+    return books.rows.add(Project(id=books.new_id("prj"), slug=slug, name=name or slug, created_at=books.now))
+
+
+def delete_project(books: Books, actor: Actor, slug: str) -> None:
+    actor.require(Power.MANAGE)
+    project = _project(books, slug)
+    if project is None:
+        raise NotFound.of("project")
+    sessions.release_all(books, actor, "project_deleted", project=slug)
+    for key in books.rows.find(Key.of(books.org.id).filter(project=slug, deleted_at=None)):
+        _retire(books, actor, key)
+    _forget(books, actor, ("project", slug))
+    books.rows.delete(project)
+    books.log("project.deleted", actor, project=slug)
+
+
+def create_key(books: Books, actor: Actor, *, project: str, name: str) -> tuple[Key, str]:
+    """The key, and its secret, which is never seen again."""
+    actor.require(Power.MANAGE)
+    if _project(books, project) is None:
+        raise InvalidRequest({"project": f"There is no project {project!r}."})
+    key = Key(id=books.new_id("gk", 4), project=project, name=name, created_at=books.now)
+    secret = new_secret(key.id)
+    key.secret_hash = hash_secret(secret)
+    books.log("key.created", actor, key=key.id, name=name, project=project)
+    return books.rows.add(key), secret
+
+
+def delete_key(books: Books, actor: Actor, key_id: str) -> None:
+    key = managed_key(books, actor, key_id)
+    sessions.release_all(books, actor, "key_deleted", key_id=key.id)
+    _retire(books, actor, key)
+
+
+def managed_key(books: Books, actor: Actor, key_id: str) -> Key:
+    actor.require(Power.MANAGE)
+    key = books.rows.get(Key, key_id)
+    if key is None or key.deleted_at:
+        raise NotFound.of("key")
+    return key
+
+
+def _project(books: Books, slug: str) -> Project | None:
+    return next(iter(books.rows.find(Project.of(books.org.id).filter(slug=slug))), None)
+
+
+def _retire(books: Books, actor: Actor, key: Key) -> None:
+    _forget(books, actor, ("key", key.id))
+    key.deleted_at = books.now
+    books.rows.save(key)
+    books.log("key.deleted", actor, key=key.id, name=key.name, project=key.project)
+
+
+def _forget(books: Books, actor: Actor, target: Target) -> None:
+    for budget in books.budgets_on([target]):
+        budgets.delete(books, actor, budget.id)

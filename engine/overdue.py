@@ -1,0 +1,64 @@
+"""Work whose time has come, done as of that time. A late sweep thus gives a punctual one's ledger."""
+
+import heapq
+from datetime import datetime
+
+from budgets.models import Hold
+from engine import alerts, hours
+from engine.books import Books
+from engine.operations import holds
+from sessions.models import Session
+
+# Steps per transaction, which bounds its memory and how long it holds the lock.
+CHUNK = 500
+
+# By due time; at one instant endings come before renewals, and then the oldest first.
+Turn = tuple[datetime, bool, str]
+
+
+def catch_up(books: Books) -> bool:
+    """Do a chunk of what is due. True if that was all of it, and the books now stand at the present."""
+    if _is_due(books):
+        _work(books)
+        books.flush()
+        books.org.next_due_at = min((_turn(row)[0] for row in _earliest(books, 1)), default=None)
+        if _is_due(books):
+            return False
+    books.advance_to(books.opened_at)
+    return True
+
+
+def _is_due(books: Books) -> bool:
+    return books.org.next_due_at is not None and books.org.next_due_at <= books.opened_at
+
+
+def _work(books: Books) -> None:
+    # With a whole chunk of each kind at hand, nothing left unread can belong in the first CHUNK steps.
+    queue = [(_turn(row), row) for row in _earliest(books, CHUNK, books.opened_at)]
+    heapq.heapify(queue)
+    for _ in range(CHUNK):
+        if not queue or queue[0][0][0] > books.opened_at:
+            return
+        (due_at, _, _), row = heapq.heappop(queue)
+        books.advance_to(due_at)
+        if isinstance(row, Hold):
+            holds.close(books, row, Hold.Status.EXPIRED)
+        else:
+            hours.meet_deadline(books, row)
+            if row.due_at:
+                heapq.heappush(queue, (_turn(row), row))
+        alerts.record_thresholds(books)
+
+
+def _earliest(books: Books, count: int, until: datetime | None = None) -> list[Session | Hold]:
+    bound, params = (" AND {} <= %s", [until]) if until else ("", [])
+    live = f"status = 'live'{bound.format('due_at')} ORDER BY due_at, renews, id LIMIT {count}"
+    still_open = f"status = 'open'{bound.format('expires_at')} ORDER BY expires_at, id LIMIT {count}"
+    return [*books.rows.where(Session, live, params), *books.rows.where(Hold, still_open, params)]
+
+
+def _turn(row: Session | Hold) -> Turn:
+    if isinstance(row, Hold):
+        return row.expires_at, False, row.id
+    assert row.due_at is not None
+    return row.due_at, row.renews, row.id

@@ -1,0 +1,69 @@
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar, cast
+
+from django.db.models import QuerySet
+
+from accounts.models import Record
+from engine import storage
+
+Row = TypeVar("Row", bound=Record)
+
+
+class Rows:
+    """One organisation's rows as one transaction sees them: each read once, and written at the end.
+
+    Requests that are committed together share it, so each sees what the earlier ones did.
+    """
+
+    def __init__(self, org_id: int) -> None:
+        self.org_id = org_id
+        # Grows with every change, so the writer can tell whether a refused operation made any.
+        self.changes = 0
+        self._known: dict[str, Record] = {}
+        self._new: dict[str, Record] = {}
+        self._changed: dict[str, Record] = {}
+
+    def get(self, model: type[Row], row_id: str) -> Row | None:
+        known = self._known.get(row_id)
+        if known is not None:
+            return known if isinstance(known, model) else None
+        return next(iter(self.where(model, "id = %s", [row_id])), None)
+
+    def where(self, model: type[Row], condition: str, params: Sequence[Any]) -> list[Row]:
+        """Matches what is stored, so `condition` mustn't depend on a change that isn't flushed."""
+        return self._adopt(storage.select(model, f"org_id = %s AND {condition}", [self.org_id, *params]))
+
+    def find(self, query: QuerySet[Row]) -> list[Row]:
+        self.flush()
+        return self._adopt(query.filter(org_id=self.org_id))
+
+    def add(self, row: Row) -> Row:
+        row.org_id = self.org_id
+        self._known[row.id] = self._new[row.id] = row
+        self._changed.pop(row.id, None)
+        self.changes += 1
+        return row
+
+    def save(self, row: Record) -> None:
+        if row.id not in self._new:
+            self._changed[row.id] = row
+        self.changes += 1
+
+    def delete(self, row: Record) -> None:
+        self.flush()
+        del self._known[row.id]
+        row.of(self.org_id).filter(pk=row.id).delete()
+        self.changes += 1
+
+    def flush(self) -> None:
+        for pending, write in ((self._new, storage.insert), (self._changed, storage.update)):
+            by_model: dict[type[Record], list[Record]] = defaultdict(list)
+            for row in pending.values():
+                by_model[type(row)].append(row)
+            pending.clear()
+            for rows in by_model.values():
+                write(rows)
+
+    def _adopt(self, rows: Iterable[Row]) -> list[Row]:
+        return [cast(Row, self._known.setdefault(row.id, row)) for row in rows]

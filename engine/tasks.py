@@ -1,0 +1,48 @@
+"""Celery's part. Deadlines live in the database, so a lost or repeated task costs nothing."""
+
+import logging
+
+from celery import shared_task
+
+from accounts.models import Organisation
+from budgets.models import Hold
+from core import clock
+from engine import writer
+from engine.operations.holds import LATE_SETTLEMENT
+
+SWEEP_SECONDS = 5
+PRUNE_SECONDS = 600
+PRUNE_CHUNK = 1000
+
+logger = logging.getLogger(__name__)
+
+
+def due_org_ids() -> list[int]:
+    due = Organisation.objects.filter(next_due_at__lte=clock.now()).order_by("next_due_at")
+    return list(due.values_list("pk", flat=True))
+
+
+@shared_task(name="kuiper.sweep")
+def sweep() -> None:
+    for org_id in due_org_ids():
+        # The next sweep sends it again, so a backlog of stale tasks is never worth keeping.
+        catch_up.apply_async((org_id,), expires=12 * SWEEP_SECONDS)
+
+
+@shared_task(name="kuiper.catch_up")
+def catch_up(org_id: int) -> None:
+    try:
+        writer.read(org_id)
+    except Exception:
+        logger.exception("The overdue work of organisation %s failed; the next sweep tries again.", org_id)
+
+
+@shared_task(name="kuiper.prune")
+def prune() -> None:
+    # A day longer than they can be settled, so that a late settlement is told why it is refused.
+    forgotten = clock.now() - LATE_SETTLEMENT - clock.DAY
+    stale = [Hold.across_tenants.filter(expires_at__lt=forgotten).exclude(status=Hold.Status.OPEN)]
+    for rows in stale:
+        # In chunks, since on SQLite a long delete would hold up admissions.
+        while ids := list(rows.values_list("pk", flat=True)[:PRUNE_CHUNK]):
+            rows.filter(pk__in=ids).delete()

@@ -1,0 +1,109 @@
+"""Works out every derived figure again from the ledger's own rows, and names each difference."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any
+
+from accounts.models import Organisation
+from billing.models import DAILY_TOTAL_KEY, Charge, DailyTotal
+from billing.spenders import Target
+from budgets import rules
+from budgets.models import Budget, Hold
+from core.clock import start_of_month
+from core.money import cost_of
+from engine import storage
+from sessions.models import Session
+from sessions.rules import current_hold
+
+# Each figure under a name that says what it is. One that is missing is zero.
+Figures = Counter[tuple[Any, ...]]
+
+
+def differences(org_id: int) -> list[str]:
+    """Safe while serving: it reads one snapshot and takes no lock."""
+    with storage.snapshot():
+        org = Organisation.objects.get(pk=org_id)
+        budgets = list(Budget.of(org_id))
+        stored = _stored(org, budgets)
+        expected, faults = _recomputed(org, budgets)
+        return [*faults, *_compare(stored, expected), *_missed_deadlines(org)]
+
+
+def _stored(org: Organisation, budgets: list[Budget]) -> Figures:
+    figures: Figures = Counter({("month total",): org.month_nanos, ("held total",): org.held_nanos})
+    for total in DailyTotal.of(org.id).iterator():
+        key = [getattr(total, column) for column in DAILY_TOTAL_KEY]
+        figures["daily total", *key] = total.amount_nanos
+        figures["unpriced calls", *key] = total.unpriced_calls
+    for session_id, charged in Session.of(org.id).values_list("id", "charged_nanos").iterator():
+        figures["session", session_id, "charged"] = charged
+    _add_counters(figures, budgets, org.clock)
+    return figures
+
+
+def _recomputed(org: Organisation, budgets: list[Budget]) -> tuple[Figures, list[str]]:
+    figures: Figures = Counter()
+    faults = []
+    now, month = org.clock, start_of_month(org.clock)
+    by_target: dict[Target, list[Budget]] = defaultdict(list)
+    for budget in budgets:
+        budget.counters = {}
+        by_target[budget.scope, budget.target].append(budget)
+
+    def counting(row: Charge | Session | Hold) -> list[Budget]:
+        return [budget for target in row.spender.targets() for budget in by_target.get(target, ())]
+
+    for charge in Charge.of(org.id).iterator():
+        key = [charge.started_at.date(), *(getattr(charge, column) for column in DAILY_TOTAL_KEY[1:])]
+        figures["daily total", *key] += charge.amount_nanos
+        figures["unpriced calls", *key] += charge.unpriced
+        figures[("month total",)] += charge.amount_nanos if charge.started_at >= month else 0
+        if charge.cause == Charge.Cause.SESSION:
+            figures["session", charge.cause_id, "charged"] += charge.amount_nanos
+        if charge.amount_nanos != _priced(charge):
+            faults.append(
+                f"charge {charge.id}: its amount is {charge.amount_nanos}, its price gives {_priced(charge)}"
+            )
+        for budget in counting(charge):
+            rules.add_spent(budget, charge.spread, now)
+
+    live = Session.of(org.id).filter(status=Session.Status.LIVE)
+    holders: list[Session | Hold] = [*live, *Hold.of(org.id).filter(status=Hold.Status.OPEN)]
+    for row in holders:
+        spread = row.spread if isinstance(row, Hold) else current_hold(row)
+        figures[("held total",)] += spread.total_nanos
+        for budget in counting(row):
+            rules.add_held(budget, spread, now)
+    _add_counters(figures, budgets, now)
+    return figures, faults
+
+
+def _priced(charge: Charge) -> int:
+    if charge.metered_from or charge.price_nanos is None:
+        return charge.spread.total_nanos
+    return cost_of(charge.quantity, charge.price_nanos, charge.per)
+
+
+def _add_counters(figures: Figures, budgets: list[Budget], now: datetime) -> None:
+    for budget in budgets:
+        rules.drop_ended_counters(budget, now)
+        for window, counter in budget.counters.items():
+            for name in ("spent", "held", "held_by_sessions"):
+                figures["budget", budget.id, f"window {window}", name] = counter[name]
+
+
+def _compare(stored: Mapping[Any, int], expected: Mapping[Any, int]) -> Iterator[str]:
+    for name in sorted({name for name in (*stored, *expected) if stored[name] != expected[name]}, key=str):
+        label = " ".join(str(part) for part in name if part != "")
+        yield f"{label}: stored as {stored[name]}, recomputed as {expected[name]}"
+
+
+def _missed_deadlines(org: Organisation) -> Iterator[str]:
+    deadlines = [
+        *Session.of(org.id).filter(status=Session.Status.LIVE).values_list("due_at", flat=True),
+        *Hold.of(org.id).filter(status=Hold.Status.OPEN).values_list("expires_at", flat=True),
+    ]
+    earliest = min(filter(None, deadlines), default=None)
+    if earliest and (org.next_due_at is None or org.next_due_at > earliest):
+        yield f"next deadline: stored as {org.next_due_at}, but work is due at {earliest}"

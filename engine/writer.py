@@ -1,0 +1,114 @@
+"""The one way in to an organisation's money: take its lock, finish overdue work, decide, commit."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TypeVar, cast
+
+from django.conf import settings
+from django.db import InterfaceError, OperationalError
+from django.db import InternalError as DatabaseInternalError
+
+from accounts.models import Organisation
+from budgets.refusals import BudgetExceeded
+from core import clock
+from core.refusals import Refusal, Unavailable
+from engine import alerts, overdue, storage
+from engine.books import Books
+from engine.lanes import Job, Lanes
+
+Result = TypeVar("Result")
+
+# The database is down, full, read-only or too busy, as opposed to a fault in a statement.
+DATABASE_DOWN = (OperationalError, InterfaceError, DatabaseInternalError)
+DATABASE_DOWN_DETAIL = "The database is busy or can't be reached, so nothing was admitted. Try again shortly."
+
+logger = logging.getLogger(__name__)
+_lanes = Lanes()
+
+
+@dataclass(frozen=True, slots=True)
+class Present:
+    org: Organisation
+    now: datetime
+
+
+def write(org_id: int, operation: Callable[[Books], Result]) -> Result:
+    """Run `operation` on the organisation's books, and return or raise its outcome once that is committed.
+
+    It may run on another request's thread, and again if its transaction is rolled back, so it must
+    touch nothing but the books and the database. If it raises a refusal, it has changed nothing.
+    """
+    job = Job(org_id, operation, deadline=time.monotonic() + settings.LOCK_WAIT_SECONDS)
+    # SQLite has a single write lock, so there all organisations queue together, in order of arrival.
+    lane = org_id if storage.has_row_locks() else 0
+    if not _lanes.enter(lane, job, settings.LOCK_WAIT_SECONDS):
+        raise Unavailable(DATABASE_DOWN_DETAIL)
+    if not job.finished:
+        try:
+            while not job.finished:
+                _lead(lane, job)
+        finally:
+            _lanes.leave(lane)
+    if job.error:
+        raise job.error
+    return cast(Result, job.result)
+
+
+def read(org_id: int) -> Present:
+    """Call this before reading an organisation's money. It takes the lock only if something is due."""
+    org = storage.select(Organisation, "id = %s", [org_id])[0]
+    now = max(clock.now(), org.clock)
+    if org.next_due_at and org.next_due_at <= now:
+        return write(org_id, lambda books: Present(books.org, books.now))
+    return Present(org, now)
+
+
+def _lead(lane: int, leader: Job) -> None:
+    """One transaction: a chunk of overdue work and, if that was the last, a batch of jobs."""
+    batch = [leader]
+    try:
+        with storage.locked(leader.org_id, leader.deadline - time.monotonic()) as org:
+            books = Books(org, clock.now())
+            caught_up = overdue.catch_up(books)
+            if caught_up:
+                batch += _lanes.take_followers(lane, leader)
+                for job in batch:
+                    _run(books, job)
+            books.close()
+        if not caught_up:
+            # Time spent on the backlog was work, not waiting.
+            leader.deadline = time.monotonic() + settings.LOCK_WAIT_SECONDS
+            return
+    except DATABASE_DOWN as error:
+        # Never run again: a commit whose answer was lost may have gone through.
+        logger.error("The database refused a write: %s", error)
+        for job in batch:
+            job.error = Unavailable(DATABASE_DOWN_DETAIL)
+    except BaseException as error:
+        if len(batch) > 1:
+            for job in batch:
+                job.alone = True
+            _lanes.put_back(lane, batch[1:])
+            if not isinstance(error, Exception):
+                raise
+            return
+        leader.error = error
+    for job in batch:
+        job.finished = True
+        job.woken.set()
+
+
+def _run(books: Books, job: Job) -> None:
+    changes = books.rows.changes
+    try:
+        job.result, job.error = job.operation(books), None
+    except Refusal as refusal:
+        # A refusal is kept until after the commit, which saves the overdue work and `budget.blocked`.
+        # One that comes half-way through an operation rolls the transaction back instead.
+        if books.rows.changes != changes and not isinstance(refusal, BudgetExceeded):
+            raise
+        job.error = refusal
+    alerts.record_thresholds(books)

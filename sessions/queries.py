@@ -1,0 +1,81 @@
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
+
+from accounts.actors import Actor, Power
+from core.refusals import NotFound
+from sessions import rules
+from sessions.models import Session
+
+
+@dataclass(frozen=True, slots=True)
+class SessionView:
+    id: str
+    kind: str
+    status: str
+    project: str
+    key: str | None
+    key_name: str | None
+    meter: str
+    timeout_seconds: int
+    idle_timeout_seconds: int | None
+    started_at: datetime
+    expires_at: datetime | None
+    paid_until: datetime | None
+    released_at: datetime | None
+    release_reason: str | None
+    changed_at: datetime
+    charged_nanos: int | None
+    held_nanos: int | None
+    metadata: dict[str, Any]
+
+
+def sessions(
+    actor: Actor, *, status: str = "", kind: str = "", project: str = "", key: str = ""
+) -> QuerySet[Session]:
+    """A key sees only its own."""
+    actor.require(Power.LOOK)
+    rows = Session.of(actor.org_id)
+    if actor.is_key:
+        rows = rows.filter(key_id=actor.id)
+    filters = {"status": status, "kind": kind, "project": project, "key_id": key}
+    return rows.filter(**{column: value for column, value in filters.items() if value})
+
+
+def session(actor: Actor, session_id: str) -> Session:
+    for found in sessions(actor).filter(pk=session_id):
+        return found
+    raise NotFound.of("session")
+
+
+def fleet_sessions(actor: Actor) -> QuerySet[Session]:
+    """Every organisation's, for the operator."""
+    actor.require(Power.OPERATE)
+    return Session.across_tenants.select_related("org")
+
+
+def view(session: Session, actor: Actor) -> SessionView:
+    asleep = session.status == Session.Status.HIBERNATED
+    whole = SessionView(
+        id=session.id,
+        kind=session.kind,
+        status=session.status,
+        project=session.project,
+        key=session.key_id or None,
+        key_name=session.key_name or None,
+        meter=session.meter,
+        timeout_seconds=session.timeout_seconds,
+        idle_timeout_seconds=session.idle_timeout_seconds,
+        started_at=session.started_at,
+        expires_at=None if asleep else session.expires_at,
+        paid_until=None if asleep else session.paid_until,
+        released_at=session.released_at,
+        release_reason=session.release_reason or None,
+        changed_at=session.changed_at,
+        charged_nanos=session.charged_nanos,
+        held_nanos=rules.current_hold(session).total_nanos if session.status == Session.Status.LIVE else 0,
+        metadata=session.metadata,
+    )
+    return actor.shown(whole, key_id=session.key_id)

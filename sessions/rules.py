@@ -1,0 +1,33 @@
+"""A session's hours and deadlines. Plain functions of its values: no I/O."""
+
+from datetime import datetime, timedelta
+
+from billing.meters import Meter
+from billing.spreads import Metered
+from core.clock import HOUR
+from sessions.models import Session
+
+DEFAULT_TIMEOUT_SECONDS = 300
+
+
+def next_hour(meter: Meter, now: datetime, expires_at: datetime) -> Metered:
+    """The hold for the hour from `now`, or for the rest of the timeout if that is shorter."""
+    return Metered(now, now, min(now + HOUR, expires_at), meter.price_nanos or 0, meter.per)
+
+
+def time_between(session: Session, start: datetime, end: datetime) -> Metered:
+    """A stretch of the session's current hour."""
+    return Metered(session.held_from, start, end, session.price_nanos, session.per)
+
+
+def current_hold(session: Session) -> Metered:
+    return time_between(session, session.held_from, session.paid_until)
+
+
+def ending(session: Session) -> tuple[datetime, str]:
+    """When and why a live session ends if nobody does anything."""
+    if session.idle_timeout_seconds:
+        idle_at = session.heartbeat_at + timedelta(seconds=session.idle_timeout_seconds)
+        if idle_at < session.expires_at:
+            return idle_at, "idle"
+    return session.expires_at, "timeout"

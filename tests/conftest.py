@@ -1,0 +1,67 @@
+from datetime import datetime, timedelta
+
+import httpx
+import pytest
+import time_machine
+from django.core import signals
+from django.core.wsgi import get_wsgi_application
+from django.db import close_old_connections
+from hypothesis import settings as hypothesis_settings
+
+from accounts.credentials import new_operator_token
+from accounts.models import Organisation
+from engine import verify
+from tests.support.cast import Api, make_tenant
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+class Clock:
+    """This process's time, standing still until a test moves it."""
+
+    def __init__(self, traveller):
+        self._traveller = traveller
+
+    def set(self, instant):
+        self._traveller.move_to(datetime.fromisoformat(instant))
+
+    def advance(self, **duration):
+        self._traveller.shift(timedelta(**duration))
+
+
+@pytest.fixture
+def clock():
+    with time_machine.travel(datetime.fromisoformat("2027-01-15T10:00:00Z"), tick=False) as traveller:
+        yield Clock(traveller)
+
+
+@pytest.fixture
+def http(db, clock):
+    """The real WSGI application. After the test, every derived figure must agree with the ledger."""
+    # A request's end would otherwise close the connection that holds the test's transaction.
+    boundaries = (signals.request_started, signals.request_finished)
+    for signal in boundaries:
+        signal.disconnect(close_old_connections)
+    with httpx.Client(
+        transport=httpx.WSGITransport(get_wsgi_application()), base_url="http://localhost"
+    ) as client:
+        yield client
+    for signal in boundaries:
+        signal.connect(close_old_connections)
+    assert [found for org in Organisation.objects.all() for found in verify.differences(org.id)] == []
+
+
+@pytest.fixture
+def operator(http):
+    return Api(http, new_operator_token())
+
+
+@pytest.fixture
+def acme(operator):
+    return make_tenant(operator, "acme")
+
+
+@pytest.fixture
+def stranger(operator):
+    return make_tenant(operator, "globex")
