@@ -1,6 +1,7 @@
 """A new organisation, which has no lock to take until it exists."""
 
 from collections.abc import Callable
+from datetime import datetime
 from typing import TypeVar
 
 from django.db import IntegrityError, transaction
@@ -14,9 +15,11 @@ from engine.books import Books
 Result = TypeVar("Result")
 
 
-def found(actor: Actor, *, slug: str, name: str, then: Callable[[Books], Result]) -> Result:
-    """`then` gives it its owner, in the same transaction."""
-    now = clock.now()
+def found(
+    actor: Actor, *, slug: str, name: str, then: Callable[[Books], Result], at: datetime | None = None
+) -> Result:
+    """`then` gives it its owner, in the same transaction. `at` founds it in the past."""
+    now = at or clock.now()
     with transaction.atomic():
         try:
             org = Organisation.objects.create(slug=slug, name=name or slug, created_at=now, clock=now)

@@ -9,7 +9,6 @@ def kept_secret_key(data_dir: Path) -> str:
     """The key in the data folder, made on first use."""
     path = data_dir / "secret-key"
     if not path.exists():
-        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile("w", dir=data_dir) as draft:
             draft.write(secrets.token_urlsafe(50))
             draft.flush()

@@ -9,6 +9,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from kuiper.page_settings import *  # noqa: F403
 from kuiper.secret_key import kept_secret_key
+from kuiper.url_settings import url_setting
 
 env = environ.Env()
 
@@ -16,23 +17,30 @@ PACKAGE_DIR = Path(__file__).resolve().parent
 # A wheel carries templates, static files and docs inside this package; a checkout has them beside it.
 ASSETS_DIR = PACKAGE_DIR if (PACKAGE_DIR / "templates").is_dir() else PACKAGE_DIR.parent
 DATA_DIR = Path(env.str("KUIPER_DATA_DIR", "") or "~/.local/share/kuiper").expanduser().resolve()
-DATABASE_URL = env.str("DATABASE_URL", "")
-REDIS_URL = env.str("REDIS_URL", "")
-PUBLIC_URL = env.str("KUIPER_PUBLIC_URL", "").rstrip("/")
+DATABASE_URL = url_setting("DATABASE_URL", "postgres", "postgresql", "sqlite")
+REDIS_URL = url_setting("REDIS_URL", "redis", "rediss")
+EMAIL_URL = url_setting("EMAIL_URL", "smtp", "smtp+tls", "smtp+ssl", "consolemail", "filemail", "dummymail")
+PUBLIC_URL = url_setting("KUIPER_PUBLIC_URL", "https", "http").rstrip("/")
 SIGNUP = env.str("KUIPER_SIGNUP", "") or "invite"
 if SIGNUP not in ("invite", "open"):
     raise ImproperlyConfigured(f"KUIPER_SIGNUP must be 'invite' or 'open', not {SIGNUP!r}.")
 
 DEBUG = False
-SECRET_KEY = env.str("KUIPER_SECRET_KEY", "") or kept_secret_key(DATA_DIR)
+SECRET_KEY = env.str("KUIPER_SECRET_KEY", "")
+try:
+    if not (SECRET_KEY and DATABASE_URL):
+        DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
+    SECRET_KEY = SECRET_KEY or kept_secret_key(DATA_DIR)
+except OSError as error:
+    raise ImproperlyConfigured(f"KUIPER_DATA_DIR, {DATA_DIR}, can't be used: {error.strerror}.") from None
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if PUBLIC_URL:
     public = urlsplit(PUBLIC_URL)
-    if public.scheme not in ("http", "https") or not public.hostname or public.path:
+    if not public.hostname or public.path or public.query or public.fragment:
         raise ImproperlyConfigured(
             f"KUIPER_PUBLIC_URL must look like https://kuiper.example.com, not {PUBLIC_URL!r}."
         )
-    ALLOWED_HOSTS.append(public.hostname)
+    ALLOWED_HOSTS.append(f"[{public.hostname}]" if ":" in public.hostname else public.hostname)
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
     if public.scheme == "https":
         SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
@@ -61,6 +69,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "kuiper.hosts.explain_unknown_host",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -83,12 +92,14 @@ database: dict[str, Any] = (
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / "kuiper.sqlite3"}
 )
 if database.get("ENGINE") == "django.db.backends.sqlite3":
+    if database["NAME"] == ":memory:":
+        raise ImproperlyConfigured("DATABASE_URL must name a file, as in sqlite:////srv/kuiper.sqlite3.")
     database["OPTIONS"] = {
         "transaction_mode": "IMMEDIATE",
         "timeout": LOCK_WAIT_SECONDS,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
     }
-elif database.get("ENGINE") == "django.db.backends.postgresql":
+else:
     database["OPTIONS"] = {
         "connect_timeout": 3,
         "options": f"-c lock_timeout={LOCK_WAIT_SECONDS}s",
@@ -97,8 +108,6 @@ elif database.get("ENGINE") == "django.db.backends.postgresql":
         "prepare_threshold": 3,
         **database.get("OPTIONS", {}),
     }
-else:
-    raise ImproperlyConfigured("DATABASE_URL must start with postgres:// or sqlite://.")
 # Each thread keeps its connection.
 DATABASES = {"default": {**database, "CONN_MAX_AGE": None}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -124,7 +133,7 @@ STATICFILES_DIRS = [ASSETS_DIR / "static"]
 # Files are served from where they were installed, so there is no collectstatic step.
 WHITENOISE_USE_FINDERS = True
 
-globals().update(env.email_url_config(env.str("EMAIL_URL", "") or "consolemail://"))
+globals().update(env.email_url_config(EMAIL_URL or "consolemail://"))
 EMAIL_TIMEOUT = 10
 DEFAULT_FROM_EMAIL = (
     env.str("KUIPER_EMAIL_FROM", "") or f"Kuiper <kuiper@{ALLOWED_HOSTS[-1 if PUBLIC_URL else 0]}>"
@@ -140,6 +149,17 @@ REST_FRAMEWORK = {
     "EXCEPTION_HANDLER": "api.problems.handle_exception",
     "UNAUTHENTICATED_USER": None,
     "URL_FORMAT_OVERRIDE": None,
+    "UNICODE_JSON": False,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Kuiper",
+    "VERSION": "1",
+    "DESCRIPTION": "Budgets, limits and billing. [Reading a refusal](/docs/refusals) explains every code.",
+    "OAS_VERSION": "3.1.0",
+    "POSTPROCESSING_HOOKS": [],
+    "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
+    "COMPONENT_SPLIT_PATCH": False,
+    "APPEND_COMPONENTS": {"securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}}},
 }
 
 LOGGING = {

@@ -1,0 +1,84 @@
+"""The Celery app. With REDIS_URL its tasks go to workers; without, they run where they are sent."""
+
+import ssl
+from typing import Any
+
+from celery import Celery, signals
+from celery.beat import EmbeddedService
+from django.conf import settings
+from django.db import connection
+
+from engine import tasks
+from kuiper.startup import CannotStart
+
+# Each keeps one database connection. More than one, so that an organisation that is stuck delays no other.
+WORKER_PROCESSES = 4
+
+# Celery's own Django support puts the working folder first on the import path, and reconnects to the
+# database for every task.
+app = Celery("kuiper", fixups=[])
+app.conf.update(
+    broker_url=settings.REDIS_URL or "memory://",
+    task_always_eager=not settings.REDIS_URL,
+    task_default_queue="kuiper",
+    task_ignore_result=True,
+    # The next sweep sends whatever was lost, so sending gives up quickly. Listening never does.
+    broker_transport_options={
+        "socket_connect_timeout": 2,
+        "socket_timeout": 5,
+        "socket_keepalive": True,
+        "retry_on_timeout": False,
+        "health_check_interval": 10,
+    },
+    task_publish_retry_policy={"max_retries": 1, "interval_start": 0, "interval_max": 1},
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    # Left alone, Celery would accept any certificate.
+    broker_use_ssl=settings.REDIS_URL.startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
+    worker_enable_remote_control=False,
+    worker_prefetch_multiplier=1,
+    # In memory: nothing about the schedule is worth keeping over a restart.
+    beat_scheduler="celery.beat:Scheduler",
+    beat_schedule={
+        task.name: {"task": task.name, "schedule": seconds, "options": {"expires": 12 * seconds}}
+        for task, seconds in [(tasks.sweep, tasks.SWEEP_SECONDS), (tasks.prune, tasks.PRUNE_SECONDS)]
+    },
+)
+app.set_default()
+
+
+@signals.task_prerun.connect
+def drop_broken_connection(**_: Any) -> None:
+    """What Django does between requests, so that the task after a failed one reconnects."""
+    if not connection.in_atomic_block:
+        connection.close_if_unusable_or_obsolete()
+
+
+@signals.setup_logging.connect
+def keep_djangos_logging(**_: Any) -> None:
+    """Celery leaves logging alone when this signal has a receiver."""
+
+
+def start_beat_thread() -> None:
+    """A daemon thread: a sweep that is cut short by a stop rolls back, and the next start does it."""
+    EmbeddedService(app, thread=True).start()
+
+
+def run_worker() -> None:
+    _require_redis("worker")
+    print("Kuiper's worker is starting.", flush=True)
+    options = ["--without-gossip", "--without-heartbeat", "--without-mingle"]
+    app.start(["--quiet", "worker", f"--concurrency={WORKER_PROCESSES}", *options])
+
+
+def run_beat() -> None:
+    _require_redis("beat")
+    print(f"Kuiper's beat is starting. It sweeps every {tasks.SWEEP_SECONDS} seconds.", flush=True)
+    app.start(["--quiet", "beat"])
+
+
+def _require_redis(command: str) -> None:
+    if not settings.REDIS_URL:
+        raise CannotStart(
+            f"`kuiper {command}` needs REDIS_URL. Without Redis, `kuiper serve` does this work itself."
+        )

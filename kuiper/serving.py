@@ -1,0 +1,107 @@
+"""`kuiper serve`: check, migrate, then run granian."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from django.conf import settings
+from granian.constants import HTTPModes, Interfaces
+from granian.log import LogLevels
+from granian.server import MPServer
+
+from accounts.credentials import new_link
+from accounts.models import Organisation
+from kuiper import database, wsgi
+from kuiper import demo as demos
+from kuiper.address import Address
+from kuiper.startup import CannotStart
+
+# Per process, each with a database connection. Requests that wait for one organisation are committed
+# together, so more threads than cores pay off; five processes still fit PostgreSQL's default of 100.
+THREADS = 16
+POSTGRESQL_WORKERS = 2
+# Longer than a request can wait for its lock.
+STOP_SECONDS = 10
+
+
+class Server(MPServer):
+    def __init__(self, address: Address, workers: int, greeting: list[str]) -> None:
+        super().__init__(
+            "kuiper",
+            address=str(address.ip),
+            port=address.port,
+            interface=Interfaces.WSGI,
+            http=HTTPModes.http1,
+            websockets=False,
+            workers=workers,
+            blocking_threads=THREADS,
+            blocking_threads_idle_timeout=600,
+            # This counts open connections, idle ones too, so it must be far above the threads.
+            backpressure=4096,
+            respawn_failed_workers=True,
+            workers_kill_timeout=STOP_SECONDS,
+            log_level=LogLevels.error,
+            log_dictconfig={**settings.LOGGING, "loggers": {**settings.LOGGING["loggers"]}},
+        )
+        self.address = address
+        self.greeting = greeting
+
+    def startup(self, spawn_target: Callable[..., None], target_loader: Callable[..., Any]) -> None:
+        super().startup(spawn_target, target_loader)
+        # Whoever reads the greeting may connect at once.
+        while not self.main_loop_interrupt.wait(0.02):
+            if self.address.is_listening():
+                print("\n".join(self.greeting), flush=True)
+                return
+
+
+def serve(*, host: str, port: int, workers: int | None, demo: bool) -> None:
+    address = Address.resolve(host, port)
+    workers = workers or (1 if database.is_sqlite() else POSTGRESQL_WORKERS)
+    _check(address, workers, demo)
+    url = settings.PUBLIC_URL or address.url
+    with database.only_server():
+        address.require_free()
+        with database.migrated():
+            greeting = [f"Kuiper is serving at {url}", *_notes(address, workers)]
+            if demo:
+                greeting += demos.welcome(url)
+            elif not Organisation.objects.exists():
+                greeting += ["", "Make the first organisation (the link works once):"]
+                greeting += [f"  {url}/setup/{new_link()}"]
+        # Once, before forking, rather than in each process's first request.
+        import_module(settings.ROOT_URLCONF)
+        # Again, as a migration can take a while.
+        address.require_free()
+        sys.stdout.flush()
+        loader = partial(wsgi.load, address.url_host)
+        Server(address, workers, greeting).serve(target_loader=loader, wrap_loader=False)
+
+
+def _check(address: Address, workers: int, demo: bool) -> None:
+    if workers > 1 and database.is_sqlite():
+        raise CannotStart(
+            f"--workers {workers} needs PostgreSQL, as SQLite takes one writing process. "
+            "Set DATABASE_URL, or leave --workers out."
+        )
+    if demo and not address.ip.is_loopback:
+        raise CannotStart(f"--demo is for this machine only, so it can't listen on {address.host}.")
+    if demo and settings.PUBLIC_URL:
+        raise CannotStart("--demo is for this machine only, so it can't be used with KUIPER_PUBLIC_URL.")
+
+
+def _notes(address: Address, workers: int) -> list[str]:
+    notes = []
+    if address.ip.is_unspecified and not settings.PUBLIC_URL:
+        notes.append("Other machines can use the API. For the pages, set KUIPER_PUBLIC_URL to their address.")
+    if settings.REDIS_URL:
+        notes.append("REDIS_URL is set, so run `kuiper worker` and `kuiper beat` too.")
+    needed = workers * (THREADS + 1)
+    if not database.is_sqlite() and needed > (allowed := database.max_connections()):
+        notes.append(
+            f"Warning: {workers} processes can open {needed} connections, and PostgreSQL allows {allowed}. "
+            "Lower --workers, or raise its max_connections."
+        )
+    return notes

@@ -1,0 +1,36 @@
+"""Loading Django for a server command, and saying in one line what stops it."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+settings_module = "kuiper.settings"
+
+
+class CannotStart(Exception):
+    """Its text gives the cause and the way out."""
+
+
+@contextmanager
+def django_loaded() -> Iterator[None]:
+    # Imported here, so that the client's commands start without Django.
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+    from django.db import DatabaseError
+
+    os.environ["DJANGO_SETTINGS_MODULE"] = settings_module
+    # Another project's CELERY_BROKER_URL, say, would win over our configuration.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
+    try:
+        django.setup()
+        yield
+    except (CannotStart, ImproperlyConfigured) as error:
+        sys.exit(f"kuiper: {_first_line(error)}")
+    except DatabaseError as error:
+        sys.exit(f"kuiper: The database can't be used: {_first_line(error)}")
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
