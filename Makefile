@@ -1,0 +1,41 @@
+PYTHON ?= python3
+PORT ?= 8000
+PYTEST_ARGS ?= -n 2
+export KUIPER_DATA_DIR ?= $(CURDIR)/.data
+# It would be another project's.
+unexport DJANGO_SETTINGS_MODULE
+
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: run test lint install
+
+# Always on SQLite, so that the demo never lands in a database that the shell happens to name.
+run: .venv/installed-to-run
+	DATABASE_URL= REDIS_URL= exec $(BIN)/kuiper serve --demo --port $(PORT)
+
+test: install
+	$(BIN)/pytest $(PYTEST_ARGS)
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/lint-imports
+	DATABASE_URL= $(BIN)/python manage.py makemigrations --check --dry-run
+	$(BIN)/mypy
+
+install: .venv/installed-to-test
+
+.venv/installed-to-run: pyproject.toml requirements.txt | $(BIN)/pip
+	@echo "Installing Kuiper into .venv"
+	$(INSTALL) --constraint requirements.txt --editable .
+	@touch $@
+
+.venv/installed-to-test: pyproject.toml requirements.txt | $(BIN)/pip
+	@echo "Installing Kuiper and its test tools into .venv"
+	$(INSTALL) --requirement requirements.txt --editable .
+	@touch $@ .venv/installed-to-run
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Kuiper needs Python 3.11 or later. Name one, as in: make run PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
