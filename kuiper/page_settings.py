@@ -1,12 +1,35 @@
 """Settings of logging in and of the pages. `kuiper.settings` takes them in."""
 
+import os
+
+from django.core.exceptions import ImproperlyConfigured
+
 AUTH_USER_MODEL = "accounts.User"
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
-LOGIN_REDIRECT_URL = "/"
+LOGIN_URL = ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
+LOGIN_REDIRECT_URL = "home"
+PASSWORD_RESET_TIMEOUT = 60 * 60
+CSRF_FAILURE_VIEW = "dashboard.entry.notices.stale_form"
+
+ACCOUNT_ADAPTER = "dashboard.entry.adapter.AccountAdapter"
 ACCOUNT_LOGIN_METHODS = {"email"}
 ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
 ACCOUNT_USER_MODEL_USERNAME_FIELD = None
+# An address grants nothing by itself (see Membership), and a server may have no mail.
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
+ACCOUNT_EMAIL_SUBJECT_PREFIX = ""
+ACCOUNT_LOGIN_ON_PASSWORD_RESET = True
+ACCOUNT_SESSION_REMEMBER = True
+
+# Behind a proxy every request comes from the proxy, so one person's failed logins would lock everybody out.
+# Kuiper doesn't speak TLS, so an https address means that there is one.
+_behind_tls = os.environ.get("KUIPER_PUBLIC_URL", "").lower().startswith("https:")
+_proxy_count = os.environ.get("KUIPER_PROXY_COUNT", "").strip() or ("1" if _behind_tls else "0")
+if not _proxy_count.isdecimal():
+    raise ImproperlyConfigured(f"KUIPER_PROXY_COUNT must be a whole number, such as 1, not {_proxy_count!r}.")
+ALLAUTH_TRUSTED_PROXY_COUNT = int(_proxy_count)

@@ -12,15 +12,22 @@ INVITATION_LIFETIME = timedelta(days=14)
 
 
 def invite(books: Books, actor: Actor, *, email: str, role: str) -> tuple[Membership, str]:
-    """The new membership, and the secret of its invitation link."""
+    """The membership, and the secret of its invitation link. Inviting again renews one that has expired."""
     if actor.role not in Power.OPERATE.roles:
         actor.require(Power.MANAGE)
     if role == Role.OWNER and actor.role == Role.ADMIN:
         raise Forbidden("Only an owner may make somebody an owner.")
-    membership = _add(books, email, role)
+    # In the same role only, or an admin could take over an owner's place.
+    expired = books.rows.find(
+        Membership.of(books.org.id).filter(
+            email=email.lower(), role=role, invitation_expires_at__lte=books.now
+        )
+    )
+    membership = expired[0] if expired else _add(books, email, role)
     secret = new_secret("inv")
     membership.invitation_hash = hash_secret(secret)
     membership.invitation_expires_at = books.now + INVITATION_LIFETIME
+    books.rows.save(membership)
     books.log("member.invited", actor, email=membership.email, role=role)
     return membership, secret
 

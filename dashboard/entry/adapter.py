@@ -1,0 +1,51 @@
+"""Where Kuiper departs from django-allauth's defaults."""
+
+from typing import Any
+
+from allauth.account.adapter import DefaultAccountAdapter
+from allauth.account.utils import passthrough_next_redirect_url
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured, PermissionDenied, ValidationError
+from django.http import HttpRequest
+from django.urls import reverse
+
+MAX_EMAIL_LENGTH = 254
+
+
+class AccountAdapter(DefaultAccountAdapter):
+    error_messages = {
+        **DefaultAccountAdapter.error_messages,
+        "email_password_mismatch": "That address and password don't match. Try again, or reset the password.",
+        "email_taken": "This address already has an account. Log in, or reset its password.",
+        "enter_current_password": "That isn't your current password.",
+        "too_many_login_attempts": "Too many failed logins. Wait five minutes, or reset your password.",
+    }
+
+    def is_open_for_signup(self, request: HttpRequest) -> bool:
+        return settings.SIGNUP == "open"
+
+    def clean_email(self, email: str) -> str:
+        if len(email) > MAX_EMAIL_LENGTH:
+            raise ValidationError(f"Use at most {MAX_EMAIL_LENGTH} characters.")
+        return email
+
+    def get_reset_password_from_key_url(self, key: str) -> str:
+        uid, _, token = key.partition("-")
+        path = reverse("account_reset_password_from_key", args=[uid, token])
+        url = settings.PUBLIC_URL + path if settings.PUBLIC_URL else self.request.build_absolute_uri(path)
+        # Somebody who came from an invitation gets back to it.
+        return str(passthrough_next_redirect_url(self.request, url, "next"))
+
+    def get_password_change_redirect_url(self, request: HttpRequest) -> str:
+        return reverse("home")
+
+    def get_client_ip(self, request: HttpRequest) -> str:
+        try:
+            return str(super().get_client_ip(request))
+        except (ImproperlyConfigured, PermissionDenied):
+            # X-Forwarded-For is too short or isn't an address, so this didn't come through the proxies.
+            return str(request.META["REMOTE_ADDR"])
+
+    def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
+        # allauth counts for each Host header, which would give a guesser new tries with every port number.
+        return str(credentials["email"]).lower()

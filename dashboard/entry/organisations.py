@@ -1,0 +1,56 @@
+"""Finding a person's organisation, and making one."""
+
+from django.conf import settings
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods, require_safe
+
+from accounts.actors import Actor
+from accounts.models import Role, User
+from core.refusals import AlreadyExists
+from dashboard.entry.forms import OrganisationForm
+from dashboard.entry.notices import notice
+from engine import founding
+from engine.operations import people
+
+LAST_ORG = "last_org"
+
+
+@require_safe
+def home(request: HttpRequest) -> HttpResponse:
+    if not isinstance(request.user, User):
+        return redirect("account_login")
+    slugs = list(request.user.memberships.order_by("-created_at").values_list("org__slug", flat=True))
+    if not slugs:
+        return render(request, "entry/no_organisation.html", {"may_create": settings.SIGNUP == "open"})
+    last_visited = request.session.get(LAST_ORG)
+    return redirect("usage", slug=last_visited if last_visited in slugs else slugs[0])
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@login_required
+def new_org(request: HttpRequest) -> HttpResponse:
+    assert isinstance(request.user, User)
+    if settings.SIGNUP != "open":
+        return notice(
+            request, 403, "Organisations are made by the operator", "Ask whoever runs this server for one."
+        )
+    form = OrganisationForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        try:
+            found_for(request.user, form)
+        except AlreadyExists as refusal:
+            form.add_error("slug", refusal.detail)
+        else:
+            return redirect("usage", slug=form.cleaned_data["slug"])
+    return render(request, "entry/new_org.html", {"form": form})
+
+
+def found_for(owner: User, form: OrganisationForm) -> None:
+    founding.found(
+        Actor(Role.OWNER.value, owner.email),
+        slug=form.cleaned_data["slug"],
+        name=form.cleaned_data["name"],
+        then=lambda books: people.add_founder(books, owner),
+    )
