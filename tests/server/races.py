@@ -1,0 +1,63 @@
+"""Races that run twice: as Kuiper ships, and in the control with its lock off."""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+
+# Does what beat and a worker do between them, once for each line that it reads.
+SWEEPER = """
+import sys
+from engine.tasks import sweep
+sweep.app.conf.task_always_eager = True
+print("ready")
+for line in sys.stdin:
+    sweep()
+    print("swept", line)
+"""
+
+
+def at_once(site, tenant, requests):
+    """The answers to `requests`, which are dealt round the server processes and meet in the database."""
+    with ThreadPoolExecutor(min(len(requests), 50)) as pool:  # noqa: SIM117
+        with site.database.starting_gate(tenant.slug, runners=min(len(requests), len(site.servers))):
+            answers = [pool.submit(request) for request in requests]
+    return [answer.result() for answer in answers]
+
+
+def flood(site, tenant, count, path, **body):
+    """How many of the key's `count` requests got each status."""
+    requests = [partial(key.request, "POST", path, body) for key in site.everywhere(tenant.key, count)]
+    return Counter(answer.status_code for answer in at_once(site, tenant, requests))
+
+
+def fifty_browsers_on_a_dollar(site, tenant):
+    tenant.budget("1")
+    return flood(site, tenant, 50, "/v1/sessions", kind="browser", timeoutSeconds=3600)
+
+
+def sweep_an_hour_end_three_times(site, tenant):
+    """Twice at once, from two processes, and then again. Returns the session."""
+
+    def begin(sweeper, name):
+        sweeper.child.stdin.write(f"{name}\n".encode())
+        sweeper.child.stdin.flush()
+
+    def hear(sweeper, words):
+        sweeper.wait_for(lambda: words in sweeper.log, f"a sweeper to say {words!r}")
+
+    session = tenant.key.start(timeout=3 * 3600)
+    with ExitStack() as stack:
+        sweepers = [stack.enter_context(site.running("admin", "shell", "-c", SWEEPER)) for _ in range(2)]
+        for sweeper in sweepers:
+            hear(sweeper, "ready")
+        site.clock.advance(minutes=61)
+        with site.database.starting_gate(tenant.slug, runners=2):
+            for sweeper in sweepers:
+                begin(sweeper, "together")
+        for sweeper in sweepers:
+            hear(sweeper, "swept together")
+        begin(sweepers[0], "again")
+        hear(sweepers[0], "swept again")
+    assert not any("Traceback" in sweeper.log for sweeper in sweepers)
+    return session

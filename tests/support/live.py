@@ -1,0 +1,162 @@
+"""A live site: real `kuiper` processes on loopback, with a data folder, database and clock of their own."""
+
+import itertools
+import os
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime, timedelta
+from functools import cached_property, partial
+from pathlib import Path
+
+import httpx
+
+from core.clock import start_of_month
+from tests.support.cast import Api, make_tenant
+from tests.support.live_databases import Sqlite, fresh_postgres
+from tests.support.live_processes import PATIENCE_SECONDS, Process, free_ports, is_listening
+
+# Unlike the installed script, this heeds DJANGO_SETTINGS_MODULE.
+KUIPER = [sys.executable, "-m", "kuiper"]
+SETTINGS = "tests.support.live_settings"
+
+
+class Clock:
+    """The time of all the site's processes. It ticks, from early next month, so no test meets a month end."""
+
+    def __init__(self, data_dir):
+        self._path = data_dir / "seconds-ahead"
+        self.move_to(start_of_month(datetime.now(UTC), 1) + timedelta(days=1))
+
+    def now(self):
+        return datetime.now(UTC) + self._ahead
+
+    def advance(self, **duration):
+        self.move_to(self.now() + timedelta(**duration))
+
+    def move_to(self, instant):
+        self._ahead = instant - datetime.now(UTC)
+        # Replaced whole, so that no process reads half a number.
+        draft = self._path.with_suffix(".new")
+        draft.write_text(str(self._ahead.total_seconds()))
+        draft.replace(self._path)
+
+
+class Server(Process):
+    def __init__(self, port, log_path, env):
+        command = [*KUIPER, "serve", "--port", str(port), "--workers", "1"]
+        super().__init__(command, log_path, env, self._is_healthy)
+        self.url = f"http://127.0.0.1:{port}"
+        self.http = httpx.Client(base_url=self.url, timeout=PATIENCE_SECONDS, trust_env=False)
+
+    def api(self, credential):
+        """The same credential, at this process."""
+        return Api(self.http, credential.token)
+
+    def _is_healthy(self):
+        try:
+            return self.http.get("/healthz").is_success
+        except httpx.TransportError:
+            return False
+
+
+class Site:
+    """Made by `sqlite_site` or `postgres_site`. Tests share one, each with a tenant of its own."""
+
+    def __init__(self, folder, database, settings, cleanup):
+        self.folder, self.database, self._cleanup = folder, database, cleanup
+        self.clock = Clock(folder)
+        self.servers = []
+        self.redis = None
+        self.env = os.environ | {
+            "DJANGO_SETTINGS_MODULE": settings,
+            "PYTHONPATH": str(Path(__file__).parents[2]),
+            "PYTHONUNBUFFERED": "1",
+            "KUIPER_DATA_DIR": str(folder),
+            "DATABASE_URL": database.url,
+            "REDIS_URL": "",
+        }
+        self._serial = itertools.count(1)
+
+    @property
+    def url(self):
+        return self.servers[0].url
+
+    @cached_property
+    def operator(self):
+        return Api(self.servers[0].http, self.admin("token").strip())
+
+    def new_tenant(self):
+        return make_tenant(self.operator, f"acme-{next(self._serial)}")
+
+    def everywhere(self, credential, count):
+        """`count` ways to the API, dealt round the server processes."""
+        return [server.api(credential) for server in itertools.islice(itertools.cycle(self.servers), count)]
+
+    def admin(self, *arguments, status=0):
+        done = subprocess.run(
+            [*KUIPER, "admin", *arguments],
+            env=self.env,
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE_SECONDS,
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout
+
+    @contextmanager
+    def running(self, *arguments, **env):
+        """Another `kuiper` command, such as `worker` or `beat`, for the length of the block."""
+        process = Process([*KUIPER, *arguments], self._new_log(arguments[0]), self.env | env).start()
+        try:
+            yield process
+        finally:
+            process.stop()
+
+    def logs(self):
+        return {path.stem: path.read_text(errors="replace") for path in sorted(self.folder.glob("*.log"))}
+
+    def start_redis(self):
+        """A server of the site's own, so that a test may flush, stop or freeze it."""
+        [port] = free_ports(1)
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+        self.redis = Process(command, self._new_log("redis"), self.env, partial(is_listening, port))
+        self._cleanup.callback(self.redis.kill)
+        self.redis.start().wait_until_ready()
+        self.env["REDIS_URL"] = f"redis://127.0.0.1:{port}/0"
+
+    def start_servers(self, count):
+        for port in free_ports(count):
+            server = Server(port, self._new_log("serve"), self.env)
+            self._cleanup.callback(server.kill)
+            self._cleanup.callback(server.http.close)
+            self.servers.append(server.start())
+        for server in self.servers:
+            server.wait_until_ready()
+
+    def _new_log(self, name):
+        return self.folder / f"{name}-{next(self._serial)}.log"
+
+
+@contextmanager
+def sqlite_site(folder):
+    """One process with beat in a thread, as with no configuration. Its books must balance at the end."""
+    with ExitStack() as cleanup:
+        site = Site(folder, Sqlite(folder), SETTINGS, cleanup)
+        site.start_servers(1)
+        yield site
+        site.admin("verify")
+
+
+@contextmanager
+def postgres_site(folder, server_url, *, servers=3, settings=SETTINGS, balanced=True):
+    """Several processes on PostgreSQL and Redis. Nothing sweeps until a test runs a worker and beat."""
+    with ExitStack() as cleanup:
+        site = Site(folder, cleanup.enter_context(fresh_postgres(server_url)), settings, cleanup)
+        site.start_redis()
+        site.admin("migrate")
+        site.start_servers(servers)
+        yield site
+        if balanced:
+            site.admin("verify")
