@@ -61,7 +61,7 @@ def keep_djangos_logging(**_: Any) -> None:
 
 def start_beat_thread() -> None:
     """A daemon thread: a sweep that is cut short by a stop rolls back, and the next start does it."""
-    EmbeddedService(app, thread=True).start()
+    EmbeddedService(app, thread=True, scheduler_cls=app.conf.beat_scheduler).start()
 
 
 def run_worker() -> None:
