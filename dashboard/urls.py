@@ -1,8 +1,29 @@
 from django.urls import include, path
+from django.views.generic import RedirectView
 
-from dashboard import usage
+from dashboard import activity, budgets, projects, sessions, tokens, usage
+
+org_pages = [
+    path("", RedirectView.as_view(pattern_name="usage")),
+    path("usage", usage.usage, name="usage"),
+    path("budgets/new", budgets.new, name="new_budget"),
+    path("budgets/<slug:budget_id>/edit", budgets.edit, name="edit_budget"),
+    path("budgets/<slug:budget_id>/delete", budgets.delete, name="delete_budget"),
+    path("banners/<slug:alert_id>/dismiss", budgets.dismiss_banner, name="dismiss_banner"),
+    path("projects", projects.projects, name="projects"),
+    path("projects/new", projects.new_project, name="new_project"),
+    path("projects/<slug:project>/delete", projects.delete_project, name="delete_project"),
+    path("projects/<slug:project>/keys/new", projects.new_key, name="new_key"),
+    path("keys/<slug:key_id>/delete", projects.delete_key, name="delete_key"),
+    path("sessions", sessions.sessions, name="sessions"),
+    path("sessions/<slug:session_id>/release", sessions.release, name="release_session"),
+    path("activity", activity.activity, name="activity"),
+    path("tokens", tokens.tokens, name="tokens"),
+    path("tokens/new", tokens.new, name="new_token"),
+    path("tokens/<slug:token_id>/delete", tokens.delete, name="delete_token"),
+]
 
 urlpatterns = [
     path("", include("dashboard.entry.urls")),
-    path("o/<slug:slug>/usage", usage.usage, name="usage"),
+    path("o/<slug:slug>/", include(org_pages)),
 ]

@@ -1,6 +1,6 @@
 """Playwright on the system's Chromium. Import the fixtures that a test module needs:
 
-    from tests.support.browser import browser, chromium, page  # noqa: F401
+from tests.support.browser import browser, chromium, page  # noqa: F401
 """
 
 import os

@@ -1,0 +1,105 @@
+"""The one way in to an organisation's pages: from a login and a slug to an actor."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import wraps
+from typing import Concatenate, TypeVar
+
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods
+from django_htmx.http import HttpResponseClientRefresh
+
+from accounts.actors import Actor, Power
+from accounts.models import Organisation
+from core.refusals import NotFound, Refusal, Unavailable
+from engine import writer
+from engine.books import Books
+
+Result = TypeVar("Result")
+View = Callable[..., HttpResponse]
+
+READ = ("GET", "HEAD")
+FORM = (*READ, "POST")
+ACT = ("POST",)
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    """One request by one of an organisation's people, with its overdue work finished."""
+
+    request: HttpRequest
+    actor: Actor
+    org: Organisation
+    now: datetime
+    # All that this person belongs to.
+    orgs: list[Organisation]
+
+    @property
+    def posted(self) -> bool:
+        return self.request.method == "POST"
+
+    def url(self, name: str, *args: str) -> str:
+        return reverse(name, args=[self.org.slug, *args])
+
+    def write(self, operation: Callable[[Books], Result]) -> Result:
+        return writer.write(self.actor.org_id, operation)
+
+
+def org_page(
+    methods: tuple[str, ...], power: Power = Power.TAKE_PART
+) -> Callable[[Callable[Concatenate[Visit, ...], HttpResponse]], View]:
+    """Makes a view under /o/<slug>/ from a function of the visit. Its refusals become error pages."""
+
+    def decorate(page: Callable[Concatenate[Visit, ...], HttpResponse]) -> View:
+        @never_cache
+        @require_http_methods(methods)
+        @wraps(page)
+        def view(request: HttpRequest, slug: str, **arguments: str) -> HttpResponse:
+            try:
+                visit = _visit(request, slug)
+                if visit is None:
+                    return _to_login(request, slug)
+                visit.actor.require(power)
+                return page(visit, **arguments)
+            except writer.DATABASE_DOWN:
+                return _error_page(Unavailable(writer.DATABASE_DOWN_DETAIL))
+            except Refusal as refusal:
+                return _error_page(refusal)
+
+        return view
+
+    return decorate
+
+
+def _visit(request: HttpRequest, slug: str) -> Visit | None:
+    if not request.user.is_authenticated:
+        return None
+    memberships = list(request.user.memberships.select_related("org").order_by("org__name", "org__slug"))
+    for membership in memberships:
+        if membership.org.slug == slug:
+            present = writer.read(membership.org_id)
+            orgs = [each.org for each in memberships]
+            return Visit(request, Actor.for_person(membership), present.org, present.now, orgs)
+    raise NotFound.of("organisation")
+
+
+def _to_login(request: HttpRequest, slug: str) -> HttpResponse:
+    if getattr(request, "htmx", False):
+        # The login page can't be swapped into a part of this one.
+        return HttpResponseClientRefresh()
+    # A login comes back by GET, which not every address that is posted to takes.
+    return redirect_to_login(
+        request.get_full_path() if request.method in READ else reverse("usage", args=[slug])
+    )
+
+
+def _error_page(refusal: Refusal) -> HttpResponse:
+    # Rendered without the request, whose user and messages would need the database.
+    html = render_to_string("error.html", {"refusal": refusal})
+    headers = {"Retry-After": str(refusal.retry_after)} if refusal.retry_after else {}
+    return HttpResponse(html, status=refusal.status, headers=headers)

@@ -1,0 +1,52 @@
+"""What every page of an organisation has: navigation, banners and whom to ask."""
+
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from accounts import queries as people
+from accounts.models import Role
+from budgets import queries as budgets
+from dashboard.access import Visit
+
+TABS = {
+    "usage": "Usage",
+    "projects": "Projects",
+    "sessions": "Sessions",
+    "activity": "Activity",
+    "tokens": "Tokens",
+}
+MOST_CONTACTS = 3
+
+
+def show(visit: Visit, tab: str, **context: Any) -> HttpResponse:
+    """The whole page, with whichever form is open in its place. htmx picks from it the part that it swaps."""
+    frame = {
+        "actor": visit.actor,
+        "org": visit.org,
+        "orgs": visit.orgs,
+        "may_found": settings.SIGNUP == "open",
+        "now": visit.now,
+        "tab": tab,
+        "tabs": TABS,
+        "tab_url": visit.url(tab),
+        "banners": budgets.banners(visit.actor, visit.now),
+        "contacts": [] if visit.actor.manages else _contacts(visit),
+        "server_url": settings.PUBLIC_URL or visit.request.build_absolute_uri("/").rstrip("/"),
+    }
+    status = 400 if "form" in context and context["form"].errors else 200
+    return render(visit.request, f"{tab}/page.html", frame | context, status=status)
+
+
+def done(visit: Visit, url: str, message: str, level: int = messages.SUCCESS) -> HttpResponse:
+    messages.add_message(visit.request, level, message)
+    return redirect(url)
+
+
+def _contacts(visit: Visit) -> list[str]:
+    """Owners first."""
+    managers = people.members(visit.actor).filter(role__in=[Role.OWNER, Role.ADMIN]).order_by("-role", "id")
+    return list(managers.values_list("email", flat=True)[:MOST_CONTACTS])

@@ -1,0 +1,78 @@
+"""Budgets as the Usage page draws them. It starts from views, so a member's meters have no geometry."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from budgets.models import Budget
+from budgets.queries import BudgetView
+
+# The most urgent first, each with its icon and its words.
+STATES = {
+    "blocked": ("stop", "Blocking"),
+    "over": ("alert", "Limit reached"),
+    "warn": ("alert", "Past an alert"),
+    "ok": ("check", "Within budget"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Bar:
+    """SVG lengths. The held part is drawn from the start, under the spent part."""
+
+    spent: str
+    spent_and_held: str
+
+
+@dataclass(frozen=True, slots=True)
+class Meter:
+    budget: BudgetView
+    state: str
+    icon: str
+    label: str
+    ceiling_nanos: int | None
+    bar: Bar | None
+    # A block budget that counts all that this one does, and has less left.
+    bound_by: BudgetView | None
+
+
+def meters(budgets: list[BudgetView], projects_of_keys: dict[str, str]) -> list[Meter]:
+    """The most urgent first."""
+    blocking = defaultdict(list)
+    for budget in budgets:
+        if budget.action == Budget.Action.BLOCK:
+            blocking[budget.scope, budget.target].append(budget)
+    found = []
+    for budget in budgets:
+        project = projects_of_keys.get(budget.target or "") if budget.scope == "key" else None
+        around = [("org", None), ("project", project), (budget.scope, budget.target)]
+        found.append(_meter(budget, [other for target in around for other in blocking[target]]))
+    urgency = list(STATES).index
+    return sorted(
+        found, key=lambda m: (urgency(m.state), -(m.budget.percent or 0), m.budget.name, m.budget.id)
+    )
+
+
+def bar(spent_nanos: int | None, held_nanos: int | None, whole_nanos: int | None) -> Bar | None:
+    if spent_nanos is None or held_nanos is None or whole_nanos is None:
+        return None
+    return Bar(_length(spent_nanos, whole_nanos), _length(spent_nanos + held_nanos, whole_nanos))
+
+
+def _length(part: int, whole: int) -> str:
+    if part <= 0:
+        return "0%"
+    # However little is used, it shows.
+    tenths = min(1000, max(4, part * 1000 // max(whole, 1)))
+    return f"{tenths // 10}.{tenths % 10}%"
+
+
+def _meter(budget: BudgetView, overlapping: list[BudgetView]) -> Meter:
+    state = budget.state
+    if budget.action == Budget.Action.BLOCK and (budget.refusing or state == "exceeded"):
+        state = "blocked"
+    elif state == "exceeded":
+        state = "over"
+    ceiling = None if budget.limit_nanos is None else budget.limit_nanos + (budget.extra_nanos or 0)
+    tightest = min([budget, *overlapping], key=lambda other: other.remaining_nanos or 0)
+    geometry = bar(budget.spent_nanos, budget.held_nanos, ceiling)
+    return Meter(budget, state, *STATES[state], ceiling, geometry, None if tightest is budget else tightest)

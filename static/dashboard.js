@@ -1,0 +1,58 @@
+// Comforts only: every page works without this file.
+
+const trouble = document.getElementById("trouble");
+let opener = "";
+
+document.documentElement.classList.add("scripted");
+
+function report(words) {
+  trouble.textContent = words;
+  trouble.hidden = false;
+}
+
+async function copy(button) {
+  const code = button.closest(".command").querySelector("code");
+  const label = button.querySelector("span");
+  getSelection().selectAllChildren(code);
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+    label.textContent = "Copied";
+  } catch {
+    // Browsers keep the clipboard from a page that isn't served over HTTPS.
+    label.textContent = "Selected";
+  }
+  setTimeout(() => (label.textContent = "Copy"), 2000);
+}
+
+document.addEventListener("click", ({ target }) => {
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);
+  if (target.closest(".copy")) copy(target.closest(".copy"));
+  target.closest("#main .toasts .notice")?.remove();
+});
+
+document.addEventListener("keydown", ({ key }) => {
+  const menu = document.querySelector(".menu[open]");
+  if (key !== "Escape" || !menu) return;
+  menu.open = false;
+  menu.querySelector("summary").focus();
+});
+
+document.addEventListener("htmx:beforeRequest", ({ detail }) => {
+  trouble.hidden = true;
+  if (detail.elt.matches("a[id]")) opener = detail.elt.id;
+});
+
+// A form that opens comes into view. When it closes, the keyboard goes back to the link that opened it.
+document.addEventListener("htmx:afterSettle", ({ target }) => {
+  if (target.id === "banners") return;
+  const form = document.getElementById("form");
+  if (form) form.scrollIntoView({ block: "nearest" });
+  else (document.getElementById(opener) ?? document.getElementById("main")).focus({ preventScroll: true });
+});
+
+// A failure leaves the page, and whatever was typed in it, as it is.
+document.addEventListener("htmx:responseError", ({ detail }) => {
+  const page = new DOMParser().parseFromString(detail.xhr.responseText, "text/html");
+  report(page.getElementById("problem")?.textContent ?? `The server answered ${detail.xhr.status}. Try again.`);
+});
+document.addEventListener("htmx:sendError", () => report("Kuiper can’t be reached. Check your connection and try again."));
