@@ -14,6 +14,7 @@ View = TypeVar("View")
 class Power(Enum):
     """The roles that have it, and what the others are told."""
 
+    EXIST = ({"owner", "admin", "member", "key", "operator"}, "This needs a key or a token.")
     LOOK = ({"owner", "admin", "member", "key"}, "An operator token works under /v1/operator only.")
     TAKE_PART = ({"owner", "admin", "member"}, "This needs a person's token (kt_…).")
     MANAGE = ({"owner", "admin"}, "Only an owner or admin may do this. Ask one of them.")

@@ -1,7 +1,19 @@
 from django.db.models import QuerySet
 
 from accounts.actors import Actor, Power
-from accounts.models import Key, Membership, PersonalToken, Project
+from accounts.models import Key, Membership, Organisation, PersonalToken, Project
+from core.refusals import NotFound
+
+
+def organisations(actor: Actor) -> QuerySet[Organisation]:
+    actor.require(Power.OPERATE)
+    return Organisation.objects.all()
+
+
+def organisation(actor: Actor, slug: str) -> Organisation:
+    for found in organisations(actor).filter(slug=slug):
+        return found
+    raise NotFound.of("organisation")
 
 
 def projects(actor: Actor) -> QuerySet[Project]:

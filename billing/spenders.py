@@ -13,6 +13,9 @@ SCOPE_COLUMNS = {
     "tool": "tool",
 }
 
+# A server, two underscores and a tool.
+MAX_TARGET_LENGTH = 258
+
 Target = tuple[str, str]
 
 

@@ -29,7 +29,7 @@ class Api:
         assert response.status_code == status, response.text
         return response.json() if response.content else None
 
-    def get(self, path, status=200, **params):
+    def get(self, path, status=200, /, **params):
         return self.expect(status, "GET", path, params=params or None)
 
     def list(self, path, **params):

@@ -3,13 +3,9 @@
 import re
 from functools import cache
 
-from drf_spectacular.generators import SchemaGenerator
 from jsonschema import Draft202012Validator
 
-
-@cache
-def document():
-    return SchemaGenerator().get_schema(public=True)
+from api.routes.service import document
 
 
 @cache

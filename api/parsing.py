@@ -1,0 +1,66 @@
+"""A request's body and query string as plain values. Numbers are decimals, never floats."""
+
+import json
+from decimal import Decimal
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import TooManyFieldsSent
+from django.http import HttpRequest
+
+from core.refusals import InvalidRequest, TooLarge
+
+GIVEN_TWICE = "This is given more than once."
+
+
+def json_body(request: HttpRequest) -> Any:
+    """Whatever the Content-Type says, since `curl -d` calls everything a form. No body is `{}`."""
+    body = _read(request)
+    if not body.strip():
+        return {}
+    try:
+        # NaN and Infinity are let through to their field, which can then be named.
+        return json.loads(body, parse_float=Decimal, parse_constant=Decimal, object_pairs_hook=_object)
+    except json.JSONDecodeError as error:
+        raise InvalidRequest({"": f"The body isn't valid JSON: {error}."}) from None
+    except UnicodeDecodeError:
+        raise InvalidRequest({"": "The body isn't UTF-8."}) from None
+    except (ValueError, ArithmeticError, RecursionError):
+        raise InvalidRequest({"": "The body has a number that is too long, or nests too deeply."}) from None
+
+
+def query(request: HttpRequest) -> dict[str, str]:
+    """An empty value is the same as none."""
+    try:
+        given = dict(request.GET.lists())
+    except TooManyFieldsSent:
+        raise InvalidRequest({"": "The query has too many parameters."}) from None
+    if repeated := {name: GIVEN_TWICE for name, values in given.items() if len(values) > 1}:
+        raise InvalidRequest(repeated)
+    return {name: value for name, (value,) in given.items() if value}
+
+
+def _read(request: HttpRequest) -> bytes:
+    limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+    stated = request.META.get("CONTENT_LENGTH")
+    wanted = int(stated) if stated else limit + 1
+    body = b""
+    if not stated or wanted <= limit:
+        # Not through Django, which takes a chunked body for an empty one.
+        stream = request.META["wsgi.input"]
+        while len(body) < wanted and (piece := stream.read(wanted - len(body))):
+            body += piece
+    if max(len(body), wanted if stated else 0) > limit:
+        raise TooLarge("A body can be at most 1 MiB. Send less at a time.")
+    if stated and len(body) < wanted:
+        raise InvalidRequest({"": "The body ended before its Content-Length."})
+    return body
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in found:
+            raise InvalidRequest({name: GIVEN_TWICE})
+        found[name] = value
+    return found

@@ -1,0 +1,81 @@
+"""The one place where a refusal becomes a problem document (RFC 9457)."""
+
+import logging
+from typing import Any
+
+from django.http import HttpRequest
+from rest_framework import exceptions, serializers
+from rest_framework.response import Response
+
+from api.budget_shape import Budget
+from api.fields import Choice, Money, Time
+from api.shapes import shared
+from core.links import public_url
+from core.refusals import (
+    InternalError,
+    InvalidRequest,
+    MethodNotAllowed,
+    Refusal,
+    Unauthenticated,
+    Unavailable,
+)
+from engine.writer import DATABASE_DOWN, DATABASE_DOWN_DETAIL
+
+MEDIA_TYPE = "application/problem+json"
+
+logger = logging.getLogger(__name__)
+
+
+class Fault(serializers.Serializer):
+    pointer = serializers.CharField(help_text="A JSON Pointer to the field; empty for the whole body.")
+    detail = serializers.CharField()
+
+
+class Problem(serializers.Serializer):
+    type = serializers.CharField(help_text="Where the code is explained.")
+    title = serializers.CharField()
+    status = serializers.IntegerField()
+    detail = serializers.CharField(help_text="The cause and the way out.")
+    code = serializers.CharField()
+
+
+class InvalidRequestProblem(Problem):
+    errors = Fault(many=True)  # type: ignore[assignment]
+
+
+class BudgetExceededProblem(Problem):
+    budget = Budget()
+    required = Money(source="required_nanos", allow_null=True)  # type: ignore[assignment]
+    resetsAt = Time(source="resets_at")
+    reason = Choice(["too_large", "held", "spent"])
+
+
+SHAPES: dict[int, type[Problem]] = {400: InvalidRequestProblem, 402: BudgetExceededProblem}
+
+
+def handle_exception(error: Exception, context: dict[str, Any]) -> Response:
+    request = context["request"]
+    refusal = _as_refusal(error, request, context["view"].allowed_methods)
+    facts = {name: getattr(refusal, name) for name in ("title", "status", "code")} | vars(refusal)
+    facts["type"] = public_url(request, f"/docs/refusals#{refusal.code}")
+    if isinstance(refusal, InvalidRequest):
+        facts["errors"] = [
+            {"pointer": path and f"/{path}", "detail": detail} for path, detail in refusal.errors.items()
+        ]
+    headers = {"WWW-Authenticate": "Bearer"} if isinstance(refusal, Unauthenticated) else {}
+    if refusal.retry_after:
+        headers["Retry-After"] = str(refusal.retry_after)
+    document = shared(SHAPES.get(refusal.status, Problem)).to_representation(facts)
+    return Response(document, refusal.status, headers=headers, content_type=MEDIA_TYPE)
+
+
+def _as_refusal(error: Exception, request: HttpRequest, methods: list[str]) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, exceptions.MethodNotAllowed):
+        return MethodNotAllowed(f"This route takes {', '.join(methods)}.")
+    if isinstance(error, DATABASE_DOWN):
+        logger.error("The database refused a request: %s", error)
+        return Unavailable(DATABASE_DOWN_DETAIL)
+    logger.error("A %s request failed.", request.method, exc_info=error)
+    return InternalError("Kuiper has a fault. Its operator will find the details in the server's log.")

@@ -1,0 +1,28 @@
+from rest_framework import serializers
+
+from accounts.actors import Power
+from activity import queries
+from api.endpoints import Call, Route, endpoint
+from api.fields import JsonObject, Text, Time
+from api.shapes import PageQuery, TimeRange, page
+from core.paging import Page
+
+
+class ActivityQuery(PageQuery, TimeRange):
+    type = Text(required=False, help_text="A type (`budget.blocked`), or its noun (`budget`).")
+
+
+class Entry(serializers.Serializer):
+    id = serializers.CharField()
+    type = serializers.CharField()
+    time = Time()
+    actor = serializers.CharField()
+    message = serializers.CharField()
+    data = JsonObject()  # type: ignore[assignment]
+
+
+class Activity(Route):
+    @endpoint("Read the activity log", Power.TAKE_PART, query=ActivityQuery, answer=page(Entry))
+    def get(self, call: Call) -> Page:
+        call.now()
+        return call.page(queries.entries(call.actor, **call.args), lambda row: queries.view(row, call.actor))

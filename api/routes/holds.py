@@ -1,0 +1,74 @@
+"""Calls and holds."""
+
+from rest_framework import serializers
+
+from accounts.actors import Power
+from api.endpoints import Call, Route, endpoint
+from api.fields import Amount, Choice, Money, Quantity, Text, Time, optional_text
+from api.shapes import Input
+from budgets import models
+from engine.operations import holds
+from engine.operations.holds import CallView, HoldView, Work
+
+
+class Cost(Input):
+    quantity = Quantity(required=False, help_text="Units of a meter with a price.")
+    amount = Amount(source="amount_nanos", required=False, help_text="Dollars, on a meter with no price.")
+
+
+class Tags(Input):
+    meter = Text()
+    client = optional_text()
+    server = optional_text()
+    tool = optional_text(help_text="Without its server's name.")
+
+
+class NewCall(Tags, Cost):
+    dryRun = serializers.BooleanField(source="dry_run", required=False, help_text="Decide, but take nothing.")
+
+
+class NewHold(NewCall):
+    ttlSeconds = serializers.IntegerField(
+        source="ttl_seconds", min_value=1, max_value=holds.MAX_TTL_SECONDS, default=holds.DEFAULT_TTL_SECONDS
+    )
+
+
+class ChargedCall(serializers.Serializer):
+    id = serializers.CharField(allow_null=True, help_text="Null for a dry run.")
+    amount = Money(source="amount_nanos")
+    charged = Money(source="charged_nanos")
+    unpriced = serializers.BooleanField(help_text="Its cost isn't known.")
+
+
+class Hold(ChargedCall):
+    status = Choice(models.Hold.Status.values)
+    expiresAt = Time(source="expires_at")
+
+
+class Calls(Route):
+    @endpoint(
+        "Admit and charge a call", Power.SPEND, body=NewCall, answer=ChargedCall, status=201, refusals=[402]
+    )
+    def post(self, call: Call) -> CallView:
+        work = Work(**call.args)
+        return call.write(lambda books: holds.call(books, call.actor, work))
+
+
+class Holds(Route):
+    @endpoint("Hold money for a call", Power.SPEND, body=NewHold, answer=Hold, status=201, refusals=[402])
+    def post(self, call: Call) -> HoldView:
+        ttl_seconds = call.args.pop("ttl_seconds")
+        work = Work(**call.args)
+        return call.write(lambda books: holds.take(books, call.actor, work, ttl_seconds))
+
+
+class Settle(Route):
+    @endpoint("Charge a hold", Power.SPEND, body=Cost, answer=Hold, refusals=[404, 409], closes_holds=True)
+    def post(self, call: Call, hold_id: str) -> HoldView:
+        return call.apply(holds.settle, hold_id)
+
+
+class Cancel(Route):
+    @endpoint("Free a hold", Power.SPEND, answer=Hold, refusals=[404, 409], closes_holds=True)
+    def post(self, call: Call, hold_id: str) -> HoldView:
+        return call.apply(holds.cancel, hold_id)

@@ -1,0 +1,77 @@
+"""Organisations and their members."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from accounts import queries
+from accounts.actors import Power
+from accounts.models import Role
+from api.endpoints import Call, Route, endpoint
+from api.fields import Choice, Slug, Time, optional_text
+from api.shapes import Input, PageQuery, page
+from core.links import public_url
+from core.paging import Page
+from engine.books import Books
+from engine.founding import found
+from engine.operations import people
+
+
+class NewOrg(Input):
+    slug = Slug()
+    name = optional_text()
+    ownerEmail = serializers.EmailField(source="owner_email", max_length=254)
+
+
+class Org(serializers.Serializer):
+    slug = serializers.CharField()
+    name = serializers.CharField()
+    createdAt = Time(source="created_at")
+
+
+class FoundedOrg(Org):
+    ownerToken = serializers.CharField(source="token", allow_null=True, help_text="Shown once.")
+    inviteUrl = serializers.CharField(source="invite_url", allow_null=True, help_text="Shown once.")
+
+
+class NewMember(Input):
+    email = serializers.EmailField(max_length=254)
+    role = Choice(Role.values)
+
+
+class AddedMember(serializers.Serializer):
+    email = serializers.CharField()
+    role = Choice(Role.values)
+    token = serializers.CharField(allow_null=True, help_text="Shown once.")
+    inviteUrl = serializers.CharField(source="invite_url", allow_null=True, help_text="Shown once.")
+
+
+def _add_member(books: Books, call: Call, email: str, role: str) -> dict[str, Any]:
+    membership, invitation = people.invite(books, call.actor, email=email, role=role)
+    _, token = people.create_token(books, call.actor, name="First token", membership_id=membership.id)
+    invite_url = public_url(call.request, f"/invite/{invitation}")
+    return {"email": membership.email, "role": role, "token": token, "invite_url": invite_url}
+
+
+class Orgs(Route):
+    @endpoint("List organisations", Power.OPERATE, query=PageQuery, answer=page(Org))
+    def get(self, call: Call) -> Page:
+        return call.page(queries.organisations(call.actor))
+
+    @endpoint(
+        "Create an organisation", Power.OPERATE, body=NewOrg, answer=FoundedOrg, status=201, refusals=[409]
+    )
+    def post(self, call: Call) -> dict[str, Any]:
+        def add_owner(books: Books) -> dict[str, Any]:
+            return vars(books.org) | _add_member(books, call, call.args["owner_email"], Role.OWNER)
+
+        return found(call.actor, slug=call.args["slug"], name=call.args.get("name", ""), then=add_owner)
+
+
+class OrgMembers(Route):
+    @endpoint(
+        "Add a member", Power.OPERATE, body=NewMember, answer=AddedMember, status=201, refusals=[404, 409]
+    )
+    def post(self, call: Call, slug: str) -> dict[str, Any]:
+        org = queries.organisation(call.actor, slug)
+        return call.write(lambda books: _add_member(books, call, **call.args), org.id)

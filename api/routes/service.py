@@ -1,0 +1,66 @@
+"""What needs no credential: the health check, the docs, and the answer to an unknown route."""
+
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.safestring import mark_safe
+from drf_spectacular.generators import SchemaGenerator
+from drf_spectacular.utils import extend_schema
+from markdown_it import MarkdownIt
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from api.endpoints import Route
+from core.refusals import NotFound
+
+
+class Health(serializers.Serializer):
+    status = serializers.CharField()
+
+
+class Healthz(Route):
+    @extend_schema(summary="Say that the process is up", responses=Health, auth=[])
+    def get(self, request: Request) -> Response:
+        return Response({"status": "ok"})
+
+
+@extend_schema(exclude=True)
+class OpenApi(Route):
+    def get(self, request: Request) -> Response:
+        return Response(document())
+
+
+@extend_schema(exclude=True)
+class NoSuchRoute(Route):
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        hint = "Routes have no trailing slash." if request.path.endswith("/") else "/docs lists them."
+        raise NotFound(f"There is no such route. {hint}")
+
+
+@cache
+def document() -> Any:
+    return SchemaGenerator().get_schema(public=True)
+
+
+def reference(request: HttpRequest) -> HttpResponse:
+    return render(request, "api/reference.html")
+
+
+def refusals(request: HttpRequest) -> HttpResponse:
+    return render(request, "api/refusals.html", {"manual": mark_safe(_refusals_html())})
+
+
+@cache
+def _refusals_html() -> str:
+    markdown = MarkdownIt().enable("table")
+    tokens = markdown.parse((settings.ASSETS_DIR / "docs/refusals.md").read_text(encoding="utf-8"))
+    for opening, text in pairwise(tokens):
+        # Each code is a heading, which a problem's `type` links to.
+        if opening.type == "heading_open":
+            opening.attrSet("id", text.content.strip("`"))
+    return str(markdown.renderer.render(tokens, markdown.options, {}))
