@@ -9,6 +9,8 @@ from django.core.exceptions import ImproperlyConfigured, PermissionDenied, Valid
 from django.http import HttpRequest
 from django.urls import reverse
 
+from core.links import public_url
+
 MAX_EMAIL_LENGTH = 254
 
 
@@ -32,9 +34,8 @@ class AccountAdapter(DefaultAccountAdapter):
     def get_reset_password_from_key_url(self, key: str) -> str:
         uid, _, token = key.partition("-")
         path = reverse("account_reset_password_from_key", args=[uid, token])
-        url = settings.PUBLIC_URL + path if settings.PUBLIC_URL else self.request.build_absolute_uri(path)
         # Somebody who came from an invitation gets back to it.
-        return str(passthrough_next_redirect_url(self.request, url, "next"))
+        return str(passthrough_next_redirect_url(self.request, public_url(self.request, path), "next"))
 
     def get_password_change_redirect_url(self, request: HttpRequest) -> str:
         return reverse("home")

@@ -3,7 +3,6 @@ from typing import Any
 from allauth.account.adapter import get_adapter
 from allauth.account.fields import EmailField, SetPasswordField
 from django import forms
-from django.contrib.auth.hashers import make_password
 from django.db import IntegrityError, transaction
 from django.utils.text import slugify
 
@@ -18,14 +17,16 @@ class PasswordForm(forms.Form):
     password = SetPasswordField(label="Choose a password")
 
     def create_user(self, email: str) -> User:
-        password = make_password(self.cleaned_data["password"])
+        user = User(email=email)
+        user.set_password(self.cleaned_data["password"])
         try:
             with transaction.atomic():
-                return User.objects.create(email=email, password=password)
+                user.save()
         except IntegrityError:
             raise AlreadyExists(
                 f"{email} already has an account. Log in, then open this link again."
             ) from None
+        return user
 
 
 class OrganisationForm(forms.Form):

@@ -14,18 +14,14 @@ from dashboard.entry.notices import notice
 from engine import founding
 from engine.operations import people
 
-LAST_ORG = "last_org"
-
 
 @require_safe
 def home(request: HttpRequest) -> HttpResponse:
     if not isinstance(request.user, User):
         return redirect("account_login")
-    slugs = list(request.user.memberships.order_by("-created_at").values_list("org__slug", flat=True))
-    if not slugs:
-        return render(request, "entry/no_organisation.html", {"may_create": settings.SIGNUP == "open"})
-    last_visited = request.session.get(LAST_ORG)
-    return redirect("usage", slug=last_visited if last_visited in slugs else slugs[0])
+    if newest := request.user.memberships.select_related("org").order_by("created_at").last():
+        return redirect("usage", slug=newest.org.slug)
+    return render(request, "entry/no_organisation.html", {"may_create": settings.SIGNUP == "open"})
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

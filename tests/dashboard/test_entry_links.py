@@ -112,9 +112,8 @@ def test_without_open_signup_nobody_makes_an_organisation(signed_up, settings):
     assert not Organisation.objects.exists()
 
 
-def test_home_leads_to_the_organisation_last_visited(signed_up):
-    for name in ("one", "two"):
+def test_home_leads_to_the_persons_newest_organisation(signed_up, clock):
+    for name in ("one", "two", "three"):
+        clock.advance(minutes=1)
         signed_up.submit("/orgs/new", name=name)
-    for path in ("/o/one/usage", "/o/two/usage"):
-        signed_up.get(path)
-        assert signed_up.get("/").url.path == path
+        assert signed_up.get("/").url.path == f"/o/{name}/usage"
