@@ -5,6 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.support import live
+from tests.support.browser import browser, chromium, page  # noqa: F401
 
 ON_POSTGRES = os.environ.get("DATABASE_URL", "").startswith("postgres")
 

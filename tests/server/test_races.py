@@ -80,3 +80,5 @@ def test_a_flood_past_an_alert_and_a_restart_record_it_once(site, tenant):
     assert [entry["data"]["percent"] for entry in tenant.activity("budget.threshold")] == [50]
     budget = tenant.refresh(budget)
     assert (budget["spent"], budget["notified"]) == ("12.00", [50])
+    page = site.join(tenant).get(f"/o/{tenant.slug}/usage").text
+    assert (page.count("notice banner"), page.count("reached 50%")) == (1, 1)

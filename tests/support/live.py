@@ -15,6 +15,7 @@ from core.clock import start_of_month
 from tests.support.cast import Api, make_tenant
 from tests.support.live_databases import Sqlite, fresh_postgres
 from tests.support.live_processes import PATIENCE_SECONDS, Process, free_ports, is_listening
+from tests.support.visitor import Visitor
 
 # Unlike the installed script, this heeds DJANGO_SETTINGS_MODULE.
 KUIPER = [sys.executable, "-m", "kuiper"]
@@ -60,6 +61,13 @@ class Server(Process):
             return False
 
 
+class LiveVisitor(Visitor):
+    def __init__(self, url):
+        self.http = httpx.Client(
+            base_url=url, follow_redirects=True, timeout=PATIENCE_SECONDS, trust_env=False
+        )
+
+
 class Site:
     """Made by `sqlite_site` or `postgres_site`. Tests share one, each with a tenant of its own."""
 
@@ -88,6 +96,13 @@ class Site:
 
     def new_tenant(self):
         return make_tenant(self.operator, f"acme-{next(self._serial)}")
+
+    def join(self, tenant, role="owner"):
+        """Accept that person's invitation. Returns them, logged in to the pages without a browser."""
+        visitor = LiveVisitor(self.url)
+        self._cleanup.callback(visitor.http.close)
+        visitor.join(tenant.invite_urls[role]).raise_for_status()
+        return visitor
 
     def everywhere(self, credential, count):
         """`count` ways to the API, dealt round the server processes."""
