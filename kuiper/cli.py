@@ -66,4 +66,4 @@ def admin(command: Annotated[list[str], typer.Argument(metavar="COMMAND...")]) -
 
 
 def main() -> None:
-    app()
+    app(prog_name="kuiper")

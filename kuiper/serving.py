@@ -21,6 +21,7 @@ from kuiper.startup import CannotStart
 # Per process, each with a database connection. Requests that wait for one organisation are committed
 # together, so more threads than cores pay off; five processes still fit PostgreSQL's default of 100.
 THREADS = 16
+THREAD_IDLE_SECONDS = 600
 POSTGRESQL_WORKERS = 2
 # Longer than a request can wait for its lock.
 STOP_SECONDS = 10
@@ -37,7 +38,7 @@ class Server(MPServer):
             websockets=False,
             workers=workers,
             blocking_threads=THREADS,
-            blocking_threads_idle_timeout=600,
+            blocking_threads_idle_timeout=THREAD_IDLE_SECONDS,
             # This counts open connections, idle ones too, so it must be far above the threads.
             backpressure=4096,
             respawn_failed_workers=True,
