@@ -1,0 +1,90 @@
+import re
+import shlex
+
+import pytest
+from django.conf import settings
+
+from kuiper import demo
+from kuiper.startup import CannotStart
+from tests.support.cast import Api, make_tenant
+from tests.support.visitor import Visitor, says
+
+URL = "http://localhost"
+
+
+def start():
+    return "\n".join(demo.welcome(URL))
+
+
+def login_link(greeting):
+    return re.search(rf"{URL}/login/\S+", greeting)[0]
+
+
+def demo_key(http):
+    return Api(http, (settings.DATA_DIR / "demo-key").read_text().strip())
+
+
+def run_printed_curl(http, greeting):
+    words = shlex.split(re.search(r"curl .*\\\n.*", greeting)[0].replace("\\\n", ""))
+    headers = dict(words[at + 1].split(": ") for at, word in enumerate(words) if word == "-H")
+    return http.post(words[2], headers=headers, content=words[words.index("-d") + 1])
+
+
+@pytest.mark.parametrize(
+    "instant",
+    [
+        "2027-01-15T10:00:00Z",
+        "2027-01-01T00:00:00Z",
+        "2027-02-01T00:30:00Z",
+        "2027-02-01T00:58:50Z",
+        "2027-03-04T01:00:00Z",
+        "2027-01-31T21:59:59Z",
+        "2027-01-31T23:10:00Z",
+        "2028-02-29T23:59:59Z",
+    ],
+)
+def test_on_any_date_the_demo_refuses_a_browser_and_releases_one_within_two_minutes(http, clock, instant):
+    clock.set(instant)
+    greeting = start()
+    key = demo_key(http)
+    [session] = [found for found in key.list("/v1/sessions") if found["status"] == "live"]
+
+    refusal = run_printed_curl(http, greeting)
+    assert (refusal.status_code, refusal.json()["code"]) == (402, "budget_exceeded")
+
+    clock.advance(seconds=60)
+    assert key.get(f"/v1/sessions/{session['id']}")["status"] == "live"
+    clock.advance(seconds=30)
+    released = key.get(f"/v1/sessions/{session['id']}")
+    assert (released["releaseReason"], released["charged"]) == ("budget_exceeded", "0.12")
+    assert run_printed_curl(http, greeting).status_code == 402
+
+
+def test_the_login_link_leads_to_the_usage_page_with_its_banner(http):
+    page = Visitor().submit(login_link(start()))
+    assert page.url.path == "/o/demo/usage"
+    assert says(page, "90%")
+
+
+def test_a_second_start_seeds_nothing_and_gives_a_new_link_and_the_same_key(http):
+    first = start()
+    key = demo_key(http)
+    sessions = key.list("/v1/sessions")
+
+    second = start()
+
+    assert login_link(second) != login_link(first)
+    assert str(settings.DATA_DIR / "demo-key") in second
+    assert demo_key(http).token == key.token
+    assert key.list("/v1/sessions") == sessions
+
+
+def test_only_its_user_can_read_the_key_file(http):
+    start()
+    assert (settings.DATA_DIR / "demo-key").stat().st_mode & 0o077 == 0
+
+
+def test_a_real_organisation_called_demo_is_not_taken_over(operator):
+    make_tenant(operator, "demo")
+    with pytest.raises(CannotStart, match="needs the slug 'demo'"):
+        start()
