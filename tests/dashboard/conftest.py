@@ -1,0 +1,18 @@
+import pytest
+
+from tests.support.pages import Person
+
+
+@pytest.fixture
+def owner(acme):
+    return Person(acme, "owner")
+
+
+@pytest.fixture
+def admin(acme):
+    return Person(acme, "admin")
+
+
+@pytest.fixture
+def member(acme):
+    return Person(acme, "member")

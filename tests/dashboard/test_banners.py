@@ -1,0 +1,78 @@
+from tests.support.pages import TABS
+
+
+def dismiss(person, page, **changes):
+    return person.send(page.one(of_class="banner").one("form"), **changes)
+
+
+def test_a_flood_of_charges_past_an_alert_raises_one_banner_on_every_page(acme, owner):
+    budget = acme.budget("20", action="notify", notifyAt=[50, 90])
+    acme.key.spend("9.99")
+    assert owner.open("usage").banners == []
+
+    for _ in range(20):
+        acme.key.spend("0.01")
+
+    for tab in TABS:
+        page = owner.open(tab)
+        [banner] = page.banners
+        assert banner.startswith("The monthly budget of the organisation reached 50%. It has $9.81 left.")
+    link = page.one(of_class="banner").one("a").attrs["href"]
+    assert link.endswith(f"#{budget['id']}")
+    assert owner.open(link).all(id=budget["id"])
+
+
+def test_a_banner_dismissed_in_january_is_back_when_february_reaches_the_alert(acme, owner, clock):
+    acme.budget("20", action="notify", notifyAt=[50, 90])
+    acme.key.spend("19")
+    assert dismiss(owner, owner.open("usage")).banners == []
+    clock.set("2027-02-01T00:00:00Z")
+    owner.log_in(owner.email)
+
+    acme.key.spend("18")
+
+    [banner] = owner.open("usage").banners
+    assert "reached 90%" in banner
+
+
+def test_dismissing_is_for_one_person_and_leads_back_to_their_page(acme, owner, member):
+    acme.budget("1")
+    acme.key.spend("2", 402)
+
+    page = dismiss(member, member.open("sessions?status=live"))
+
+    assert page.response.url.raw_path == b"/o/acme/sessions?status=live"
+    assert page.banners == []
+    assert len(owner.open("usage").banners) == 1
+
+
+def test_dismissing_a_stale_banner_leaves_the_newer_one_up(acme, owner):
+    acme.budget("10", notifyAt=[50])
+    acme.key.spend("5")
+    stale = owner.open("usage")
+    acme.key.spend("6", 402)
+
+    [banner] = dismiss(owner, stale).banners
+
+    assert "is blocking work. It has $5.00 left. Raise it, or wait until 1 February, 00:00 UTC." in banner
+
+
+def test_dismissing_never_leads_to_another_site(acme, owner):
+    acme.budget("0")
+    acme.key.spend("1", 402)
+    page = owner.open("tokens")
+
+    for target in ("https://elsewhere.example/", "//elsewhere.example/", "home"):
+        assert dismiss(owner, page, next=target).response.url == "http://localhost/o/acme/usage"
+
+
+def test_a_banner_that_outlasts_its_window_says_that_the_budget_has_reset(acme, owner, clock):
+    clock.set("2027-01-31T23:30:00Z")
+    owner.log_in(owner.email)
+    acme.budget("1")
+    acme.key.spend("2", 402)
+
+    clock.advance(minutes=45)
+    assert "blocked work before it reset on 1 February" in owner.open("usage").banners[0]
+    clock.advance(minutes=15)
+    assert owner.open("usage").banners == []

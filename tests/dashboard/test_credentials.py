@@ -1,0 +1,64 @@
+from tests.support.cast import Api
+
+
+def test_a_project_gets_its_slug_from_its_name_unless_one_is_given(acme, owner):
+    owner.fill("projects/new", name=" Café Agents ")
+    owner.fill("projects/new", name="調査", slug="research")
+
+    assert [(project["slug"], project["name"]) for project in acme.owner.list("/v1/projects")][:2] == [
+        ("research", "調査"),
+        ("cafe-agents", "Café Agents"),
+    ]
+
+
+def test_a_bad_project_is_explained_beside_its_field(acme, owner):
+    for fields, name, reason in [
+        ({"name": "Proxima"}, "slug", "already a project 'proxima'"),
+        ({"name": "調査"}, "slug", "can't be made from this name"),
+        ({"name": "x", "slug": "a b"}, "slug", "lower-case letters"),
+        ({"name": " "}, "name", "Enter a name"),
+        ({"name": "a\tb"}, "name", "Control characters"),
+        ({"name": "x" * 129}, "name", "at most 128"),
+    ]:
+        assert reason in owner.fill("projects/new", 400, **fields).error(name)
+    assert len(acme.owner.list("/v1/projects")) == 1
+
+
+def test_a_new_keys_secret_works_and_is_shown_once(http, owner):
+    page = owner.fill("projects/proxima/keys/new", name="crawler")
+
+    secret = page.one(id="secret").text
+    assert Api(http, secret).start()["project"] == "proxima"
+    assert f"KUIPER_URL=http://localhost KUIPER_TOKEN={secret}" in page.one(id="command").text
+    assert "no-store" in page.response.headers["Cache-Control"]
+    later = owner.open("projects")
+    assert "crawler" in later.text
+    assert secret not in later.response.text
+
+
+def test_deleting_a_project_first_says_what_will_end(acme, owner):
+    session = acme.key.start()
+
+    question = owner.open("projects/proxima/delete").one(id="form")
+    assert "1 session will be released" in question.text
+    assert acme.refresh(session)["status"] == "live"
+
+    assert "No projects yet" in owner.send(question).text
+    assert acme.refresh(session)["releaseReason"] == "project_deleted"
+    acme.key.get("/v1/me", 401)
+    owner.open("projects/proxima/keys/new", 404)
+
+
+def test_a_members_token_acts_as_them_until_they_and_nobody_else_delete_it(http, owner, member):
+    page = member.fill("tokens/new", name="laptop")
+    token = Api(http, page.one(id="secret").text)
+    token_id = page.all(of_class="credential")[0].attrs["id"]
+
+    assert page.one(id="command").text == "kuiper login --url http://localhost"
+    assert token.get("/v1/me")["role"] == "member"
+    assert token.token not in member.open("tokens").response.text
+    assert "laptop" not in owner.open("tokens").text
+    owner.post(f"tokens/{token_id}/delete", 404)
+
+    member.fill(f"tokens/{token_id}/delete")
+    token.get("/v1/me", 401)
