@@ -1,0 +1,3 @@
+from kuiper_client.cli import main
+
+main()

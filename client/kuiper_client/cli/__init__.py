@@ -1,0 +1,30 @@
+"""The `kuiper` command's client side. httpx loads only once a command needs it, so help is quick."""
+
+import typer
+
+from kuiper_client.cli import activity, budgets, keys, login, projects, run, sessions, usage
+from kuiper_client.cli.groups import RedactingGroup
+
+app = typer.Typer(
+    name="kuiper",
+    cls=RedactingGroup,
+    help="Budgets, limits and billing for the browsers, sandboxes and calls of AI agents.",
+    no_args_is_help=True,
+    add_completion=False,
+    # A rich traceback can show local variables, and a token is one.
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(login.login)
+app.command(context_settings={"allow_interspersed_args": False})(run.run)
+app.command()(usage.usage)
+app.command()(activity.activity)
+app.add_typer(budgets.app, name="budgets")
+app.add_typer(budgets.app, name="budget", hidden=True)
+app.add_typer(sessions.app, name="sessions")
+app.add_typer(projects.app, name="projects")
+app.add_typer(keys.app, name="keys")
+
+
+def main() -> None:
+    app(prog_name="kuiper")

@@ -1,0 +1,43 @@
+"""A command's way to the server, and the one place where a failure becomes a message and an exit status."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import typer
+
+from kuiper_client import credentials
+from kuiper_client.cli.output import print_json, remark
+from kuiper_client.errors import KuiperError, Refusal
+
+if TYPE_CHECKING:
+    from kuiper_client.connection import Connection
+
+REFUSED = 1
+BAD_USAGE = UNREACHABLE = 2
+
+
+@contextmanager
+def reporting_failures(as_json: bool) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        if as_json:
+            print_json(refusal.problem)
+        remark(f"kuiper: {refusal} ({refusal.code})")
+        raise typer.Exit(REFUSED) from None
+    except KuiperError as error:
+        remark(f"kuiper: {error}")
+        raise typer.Exit(BAD_USAGE) from None
+
+
+def connect(login: credentials.Credentials) -> "Connection":
+    from kuiper_client.connection import Connection
+
+    return Connection(login)
+
+
+@contextmanager
+def connected(as_json: bool) -> Iterator["Connection"]:
+    with reporting_failures(as_json), connect(credentials.find()) as kuiper:
+        yield kuiper

@@ -1,0 +1,48 @@
+"""Blocking I/O, and nothing else: what is sent and what an answer means are in `wire`."""
+
+import ssl
+from typing import Self
+
+import httpx
+
+from kuiper_client.credentials import Credentials
+from kuiper_client.errors import Unreachable
+from kuiper_client.resources import Item, Page
+from kuiper_client.wire import Answer, Listing, Request
+
+TIMEOUT_SECONDS = 30
+
+
+class Connection:
+    """Threads may share one. It follows no redirect, so the token goes to its own URL alone."""
+
+    def __init__(self, credentials: Credentials) -> None:
+        self.url = credentials.url
+        # Loading the certificate authorities is slow, so plain HTTP gets a context that trusts none.
+        verify = self.url.startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._http = httpx.Client(headers={"Authorization": f"Bearer {credentials.token}"}, verify=verify)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def send(self, request: Request[Answer], *, timeout: float = TIMEOUT_SECONDS) -> Answer:
+        try:
+            response = self._http.request(
+                request.method,
+                self.url + request.target(),
+                content=request.content(),
+                headers=request.headers(),
+                timeout=timeout,
+            )
+        except (httpx.RequestError, httpx.InvalidURL, UnicodeError) as error:
+            raise Unreachable(f"Can't reach Kuiper at {self.url}: {error}") from error
+        return request.answer(self.url, response.status_code, response.headers, response.content)
+
+    def collect(self, listing: Listing[Item], at_most: int | None = None) -> Page[Item]:
+        found: Page[Item] | None = None
+        while request := listing.following(found, at_most):
+            found = self.send(request)
+        return found or Page([], None)

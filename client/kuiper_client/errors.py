@@ -1,0 +1,120 @@
+"""Everything that the client raises. Each of the API's refusal codes has a class of its own."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, ClassVar
+
+from kuiper_client.resources import Budget
+
+
+class KuiperError(Exception):
+    """Its text is meant for a person."""
+
+
+class BadUsage(KuiperError):
+    """A setting or argument can't be used, so nothing was sent."""
+
+
+class Unreachable(KuiperError):
+    """No answer came, or the one that came wasn't Kuiper's."""
+
+
+class Refusal(KuiperError):
+    """Kuiper said no. A code that this client doesn't know is raised as this class itself."""
+
+    _by_code: ClassVar[dict[str, type["Refusal"]]] = {}
+
+    def __init_subclass__(cls, code: str = "") -> None:
+        if code:
+            Refusal._by_code[code] = cls
+
+    def __init__(self, problem: dict[str, Any]) -> None:
+        super().__init__(problem)
+        self.problem = problem
+        self.code: str = problem["code"]
+        self.status: int = problem["status"]
+        self.title: str = problem["title"]
+        self.detail: str = problem["detail"]
+        self.retry_after: int | None = problem.get("retryAfter")
+
+    def __str__(self) -> str:
+        return self.detail
+
+    @staticmethod
+    def read(problem: dict[str, Any]) -> "Refusal":
+        return Refusal._by_code.get(problem["code"], Refusal)(problem)
+
+
+class InvalidRequest(Refusal, code="invalid_request"):
+    def __init__(self, problem: dict[str, Any]) -> None:
+        super().__init__(problem)
+        # Each has a `pointer` to the field, and a `detail`.
+        self.errors: list[dict[str, str]] = problem["errors"]
+
+
+class BudgetExceeded(Refusal, code="budget_exceeded"):
+    def __init__(self, problem: dict[str, Any]) -> None:
+        super().__init__(problem)
+        self.budget = Budget.read(problem["budget"])
+        self.required = None if problem["required"] is None else Decimal(problem["required"])
+        self.resets_at = datetime.fromisoformat(problem["resetsAt"])
+        self.reason: str = problem["reason"]
+
+
+class LimitReached(Refusal):
+    """What the two 429s share."""
+
+    def __init__(self, problem: dict[str, Any]) -> None:
+        super().__init__(problem)
+        self.limit: str = problem["limit"]
+
+
+class RateLimited(LimitReached, code="rate_limited"): ...
+
+
+class ConcurrencyLimit(LimitReached, code="concurrency_limit"): ...
+
+
+class Unauthenticated(Refusal, code="unauthenticated"): ...
+
+
+class Forbidden(Refusal, code="forbidden"): ...
+
+
+class BrowsersStopped(Refusal, code="browsers_stopped"): ...
+
+
+class SandboxesStopped(Refusal, code="sandboxes_stopped"): ...
+
+
+class KeyStopped(Refusal, code="key_stopped"): ...
+
+
+class SessionNotLive(Refusal, code="session_not_live"): ...
+
+
+class NotFound(Refusal, code="not_found"): ...
+
+
+class MethodNotAllowed(Refusal, code="method_not_allowed"): ...
+
+
+class AlreadyExists(Refusal, code="already_exists"): ...
+
+
+class InvalidState(Refusal, code="invalid_state"): ...
+
+
+class LeaseUnavailable(Refusal, code="lease_unavailable"): ...
+
+
+class TooLarge(Refusal, code="too_large"): ...
+
+
+class IdempotencyMismatch(Refusal, code="idempotency_mismatch"): ...
+
+
+class InternalError(Refusal, code="internal_error"): ...
+
+
+class Unavailable(Refusal, code="unavailable"): ...

@@ -1,0 +1,15 @@
+"""Recognises secrets, so that one given in the wrong place reaches no URL, log or screen."""
+
+import re
+
+KEY_ID = re.compile(r"gk_[0-9a-f]{16,}")
+KEY_SECRET = re.compile(rf"({KEY_ID.pattern})_\w+")
+_SECRET = re.compile(rf"({KEY_ID.pattern}_)\w+|(kt_|op_)[0-9a-f]{{32,}}")
+
+
+def has_secret(text: str) -> bool:
+    return _SECRET.search(text) is not None
+
+
+def redacted(text: str) -> str:
+    return _SECRET.sub(r"\1\2…", text)

@@ -1,0 +1,158 @@
+"""What the API answers, as typed values. An amount is None where the caller may not see it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+from functools import cache
+from types import UnionType
+from typing import Any, Generic, Self, TypeVar, get_args, get_origin, get_type_hints
+
+Item = TypeVar("Item", bound="Resource")
+
+
+@dataclass(frozen=True)
+class Resource:
+    # The answer as it came, with any field that a newer server added.
+    raw: dict[str, Any] = field(repr=False, compare=False)
+
+    @classmethod
+    def read(cls, raw: dict[str, Any]) -> Self:
+        return cls(raw, **{name: _read(kind, raw[sent_as]) for name, sent_as, kind in _fields(cls)})
+
+
+@cache
+def _fields(resource: type) -> list[tuple[str, str, Any]]:
+    return [
+        (name, camel_case(name), kind) for name, kind in get_type_hints(resource).items() if name != "raw"
+    ]
+
+
+def camel_case(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.title() for word in rest)
+
+
+def _read(kind: Any, value: Any) -> Any:
+    if get_origin(kind) is UnionType:
+        return None if value is None else _read(get_args(kind)[0], value)
+    if get_origin(kind) is list:
+        return [_read(get_args(kind)[0], item) for item in value]
+    if kind is Decimal:
+        return Decimal(value)
+    if kind is datetime:
+        return datetime.fromisoformat(value)
+    return kind.read(value) if hasattr(kind, "read") else value
+
+
+@dataclass(frozen=True)
+class Page(Generic[Item]):
+    data: list[Item]
+    next: str | None
+
+    @property
+    def raw(self) -> dict[str, Any]:
+        return {"data": [item.raw for item in self.data], "next": self.next}
+
+
+@dataclass(frozen=True)
+class Me(Resource):
+    kind: str
+    id: str | None
+    name: str
+    role: str | None
+    org: str | None
+    org_name: str | None
+    project: str | None
+
+
+@dataclass(frozen=True)
+class Project(Resource):
+    slug: str
+    name: str
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Key(Resource):
+    id: str
+    name: str
+    project: str
+    created_at: datetime
+    last_used_at: datetime | None
+
+
+@dataclass(frozen=True)
+class NewKey(Key):
+    secret: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Budget(Resource):
+    id: str
+    scope: str
+    target: str | None
+    target_name: str | None
+    period: str
+    timezone: str
+    action: str
+    notify_at: list[int]
+    notified: list[int] | None
+    state: str
+    refusing: bool
+    limit: Decimal | None
+    extra: Decimal | None
+    spent: Decimal | None
+    held: Decimal | None
+    remaining: Decimal | None
+    percent: Decimal | None
+    window_start: datetime
+    window_end: datetime
+
+
+@dataclass(frozen=True)
+class Session(Resource):
+    id: str
+    kind: str
+    status: str
+    project: str
+    key: str | None
+    key_name: str | None
+    meter: str
+    timeout_seconds: int
+    idle_timeout_seconds: int | None
+    started_at: datetime
+    expires_at: datetime | None
+    paid_until: datetime | None
+    released_at: datetime | None
+    release_reason: str | None
+    changed_at: datetime
+    charged: Decimal | None
+    held: Decimal | None
+    metadata: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class UsageGroup(Resource):
+    id: str | None
+    name: str | None
+    amount: Decimal | None
+    held: Decimal | None
+
+
+@dataclass(frozen=True)
+class Usage(Resource):
+    total: Decimal | None
+    billable: Decimal | None
+    held: Decimal | None
+    unpriced_calls: int
+    groups: list[UsageGroup]
+
+
+@dataclass(frozen=True)
+class ActivityEntry(Resource):
+    id: str
+    type: str
+    time: datetime
+    actor: str
+    message: str
+    data: dict[str, Any]

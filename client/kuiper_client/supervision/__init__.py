@@ -1,0 +1,1 @@
+"""Keeps a process alive for as long as its session, and no longer."""

@@ -1,0 +1,90 @@
+"""Requests as values, and how their answers are read. No I/O, so any kind of connection can share it."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, Generic, TypeVar
+from urllib.parse import quote, urlencode
+
+from kuiper_client.errors import BadUsage, Refusal, Unreachable
+from kuiper_client.redaction import has_secret
+from kuiper_client.resources import Item, Page, camel_case
+
+MAX_PAGE_SIZE = 200
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class Request(Generic[Answer]):
+    """Names in `query` and `body` are in snake case, and whatever is None is left out."""
+
+    method: str
+    path: str
+    read: Callable[[Any], Answer]
+    query: Mapping[str, Any] = field(default_factory=dict)
+    body: Mapping[str, Any] | None = None
+
+    def target(self) -> str:
+        query = urlencode(_as_sent(self.query), errors="replace")
+        target = f"{self.path}?{query}" if query else self.path
+        if has_secret(target):
+            raise BadUsage("A secret was given where an id or a name belongs. It wasn't sent.")
+        return target
+
+    def content(self) -> bytes | None:
+        return None if self.body is None else json.dumps(_as_sent(self.body)).encode()
+
+    def headers(self) -> dict[str, str]:
+        return {} if self.body is None else {"Content-Type": "application/json"}
+
+    def answer(self, url: str, status: int, headers: Mapping[str, str], content: bytes) -> Answer:
+        """What the server at `url` answered, or its refusal raised."""
+        try:
+            document = None if status == 204 else json.loads(content, parse_float=Decimal)
+            if 200 <= status < 300:
+                return self.read(document)
+            refusal = Refusal.read(document or {})
+        except (ValueError, LookupError, TypeError, ArithmeticError) as error:
+            moved = f" It redirects to {headers['location']}." if "location" in headers else ""
+            raise Unreachable(f"The answer from {url} (HTTP {status}) isn't Kuiper's.{moved}") from error
+        if headers.get("retry-after", "").isdecimal():
+            refusal.retry_after = int(headers["retry-after"])
+        raise refusal
+
+
+@dataclass(frozen=True)
+class Listing(Generic[Item]):
+    """A list, which may take several requests."""
+
+    path: str
+    item: type[Item]
+    query: Mapping[str, Any] = field(default_factory=dict)
+
+    def following(self, so_far: Page[Item] | None, at_most: int | None) -> Request[Page[Item]] | None:
+        """The request that answers with `so_far` and one more page, or None when there is enough."""
+        items, cursor = (so_far.data, so_far.next) if so_far else ([], None)
+        size = MAX_PAGE_SIZE if at_most is None else min(MAX_PAGE_SIZE, at_most - len(items))
+        if size <= 0 or (so_far and cursor is None):
+            return None
+
+        def read(page: dict[str, Any]) -> Page[Item]:
+            return Page([*items, *map(self.item.read, page["data"])], page["next"])
+
+        return Request("GET", self.path, read, {**self.query, "limit": size, "cursor": cursor})
+
+
+def segment(name: str) -> str:
+    """`name` as one part of a path. Dots are escaped too, or `..` would name another route."""
+    if not name.strip():
+        raise BadUsage("An id or a name can't be empty.")
+    return quote(name.strip(), safe="", errors="replace").replace(".", "%2E")
+
+
+def _as_sent(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        camel_case(name): f"{value:f}" if isinstance(value, Decimal) else value
+        for name, value in values.items()
+        if value is not None
+    }
