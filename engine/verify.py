@@ -80,7 +80,7 @@ def _recomputed(org: Organisation, budgets: list[Budget]) -> tuple[Figures, list
 
 
 def _priced(charge: Charge) -> int:
-    if charge.metered_from or charge.price_nanos is None:
+    if charge.metered_from or charge.price_nanos is None or charge.quantity is None:
         return charge.spread.total_nanos
     return cost_of(charge.quantity, charge.price_nanos, charge.per)
 

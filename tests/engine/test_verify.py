@@ -1,0 +1,45 @@
+import pytest
+from django.core.management import CommandError, call_command
+from django.db import transaction
+
+from accounts.models import Organisation
+from billing.models import Charge, DailyTotal
+from budgets.models import Budget
+from sessions.models import Session
+from tests.support.factories import ChargeFactory
+
+DAMAGE = {
+    "daily total": lambda org: DailyTotal.of(org.id).update(amount_nanos=1),
+    "budget": lambda org: Budget.of(org.id).update(counters={}),
+    "session": lambda org: Session.of(org.id).update(charged_nanos=1),
+    "held total": lambda org: Organisation.objects.update(held_nanos=0),
+    "next deadline": lambda org: Organisation.objects.update(next_due_at=None),
+    "its price gives": lambda org: Charge.of(org.id).update(price_nanos=7),
+    "month total": lambda org: ChargeFactory(org=org),
+}
+
+
+@pytest.fixture
+def busy(acme, clock):
+    acme.budget("5")
+    acme.key.start(timeout=7200)
+    clock.advance(minutes=61)
+    acme.key.spend("1")
+    return Organisation.objects.get()
+
+
+def test_sound_books_pass(busy, capsys):
+    call_command("verify")
+
+    assert "Every figure agrees" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("figure", DAMAGE)
+def test_a_figure_that_differs_from_the_ledger_is_named(busy, capsys, figure):
+    with transaction.atomic():
+        DAMAGE[figure](busy)
+        with pytest.raises(CommandError):
+            call_command("verify")
+        transaction.set_rollback(True)
+
+    assert figure in capsys.readouterr().out
