@@ -32,7 +32,7 @@ class AlwaysJson(DefaultContentNegotiation):
 
 
 class Route(APIView):
-    content_negotiation_class = AlwaysJson  # type: ignore[assignment]
+    content_negotiation_class = AlwaysJson
     http_method_names = ["get", "head", "post", "put", "patch", "delete"]
 
 
@@ -83,7 +83,7 @@ def endpoint(
                 raise Unauthenticated(UNKNOWN_CREDENTIAL)
             credential.actor.require(power)
             args = validated(query, parsing.query(request))
-            paging = {name: args.pop(name) for name in ("cursor", "limit") if name in args}
+            paging: dict[str, Any] = {name: args.pop(name) for name in ("cursor", "limit") if name in args}
             if request.method not in ("GET", "HEAD"):
                 args |= validated(body, parsing.json_body(request))
             result = act(route, Call(request, credential.actor, args, paging), *path.values())

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterator
 from functools import cache
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
@@ -28,8 +28,7 @@ class Input(serializers.Serializer):
         try:
             values = super().to_internal_value(data)
         except ValidationError as error:
-            assert isinstance(error.detail, dict)
-            faults |= error.detail
+            faults |= cast(dict[str, Any], error.detail)
         if faults:
             raise ValidationError(faults)
         return {name: value for name, value in values.items() if value is not None}
