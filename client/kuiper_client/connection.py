@@ -6,7 +6,7 @@ from typing import Self
 import httpx
 
 from kuiper_client.credentials import Credentials
-from kuiper_client.errors import Unreachable
+from kuiper_client.errors import BadUsage, Unreachable
 from kuiper_client.resources import Item, Page
 from kuiper_client.wire import Answer, Listing, Request
 
@@ -20,7 +20,10 @@ class Connection:
         self.url = credentials.url
         # Loading the certificate authorities is slow, so plain HTTP gets a context that trusts none.
         verify = self.url.startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        self._http = httpx.Client(headers={"Authorization": f"Bearer {credentials.token}"}, verify=verify)
+        try:
+            self._http = httpx.Client(headers={"Authorization": f"Bearer {credentials.token}"}, verify=verify)
+        except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
+            raise BadUsage(f"The environment's proxy or certificate settings don't work: {error}") from error
 
     def __enter__(self) -> Self:
         return self

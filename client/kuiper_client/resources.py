@@ -17,7 +17,8 @@ class Resource:
 
     @classmethod
     def read(cls, raw: dict[str, Any]) -> Self:
-        return cls(raw, **{name: _read(kind, raw[sent_as]) for name, sent_as, kind in _fields(cls)})
+        resource: type = cls
+        return cls(raw, **{name: _read(kind, raw[sent_as]) for name, sent_as, kind in _fields(resource)})
 
 
 @cache

@@ -5,7 +5,7 @@ import typer
 from kuiper_client import routes
 from kuiper_client.cli.connecting import connected
 from kuiper_client.cli.groups import ListingGroup
-from kuiper_client.cli.options import AsJson, ProjectSlug, Yes, confirm, trimmed
+from kuiper_client.cli.options import AsJson, ProjectSlug, Yes, confirm, project_slug
 from kuiper_client.cli.output import print_json, print_table, remark, report, say, when
 from kuiper_client.errors import BadUsage, Forbidden, NotFound
 from kuiper_client.redaction import KEY_ID, KEY_SECRET, redacted
@@ -61,7 +61,7 @@ def list_keys(project: ProjectSlug = None, as_json: AsJson = False) -> None:
 def create(
     name: Annotated[str, typer.Argument(help="What people will call it.")],
     project: Annotated[
-        str, typer.Option("--project", "-p", parser=trimmed, metavar="SLUG", help="Its project.")
+        str, typer.Option("--project", "-p", parser=project_slug, metavar="SLUG", help="Its project.")
     ],
     as_json: AsJson = False,
 ) -> None:

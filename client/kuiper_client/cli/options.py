@@ -7,6 +7,8 @@ from typing import Annotated, TypeVar
 
 import typer
 
+from kuiper_client.redaction import has_secret
+
 Value = TypeVar("Value")
 
 DEFAULT_COUNT = 50
@@ -31,6 +33,12 @@ def trimmed(typed: str) -> str:
     return typed.strip()
 
 
+def project_slug(typed: str) -> str:
+    if has_secret(typed):
+        raise typer.BadParameter("That is a secret, not a project's slug. It wasn't sent.")
+    return trimmed(typed)
+
+
 def confirm(question: str, *, yes: bool) -> None:
     """Asks a person at a terminal. A script is taken at its word."""
     if not yes and sys.stdin.isatty():
@@ -40,7 +48,7 @@ def confirm(question: str, *, yes: bool) -> None:
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, in the API's shape.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Don't ask first.")]
 ProjectSlug = Annotated[
-    str | None, typer.Option("--project", "-p", parser=trimmed, metavar="SLUG", help="A project's slug.")
+    str | None, typer.Option("--project", "-p", parser=project_slug, metavar="SLUG", help="A project's slug.")
 ]
 KeyReference = Annotated[
     str | None, typer.Option("--key", parser=trimmed, metavar="KEY", help="A key's id, name or secret.")

@@ -63,8 +63,7 @@ class Job:
     def tend(self) -> None:
         """Waits a moment, passes on signals, and notes whether the command has exited or been stopped."""
         time.sleep(POLL_SECONDS)
-        while self._signals:
-            self._signal_group(self._signals.pop(0))
+        self._pass_on_signals()
         stopped_by = self._reap()
         if stopped_by in (signal.SIGTTIN, signal.SIGTTOU):
             self._wants_terminal = True
@@ -110,6 +109,13 @@ class Job:
         handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
         os.kill(whom, signal.SIGTSTP)
         signal.signal(signal.SIGTSTP, handler)
+        # `kill %1` wakes this process with a TERM, which the command must get before it can stop again.
+        time.sleep(POLL_SECONDS)
+        self._pass_on_signals()
+
+    def _pass_on_signals(self) -> None:
+        while self._signals:
+            self._signal_group(self._signals.pop(0))
 
     def _resume(self) -> None:
         if self._wants_terminal:

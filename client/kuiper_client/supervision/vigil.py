@@ -41,7 +41,7 @@ class Vigil:
         self.heard(session, now)
 
     def heard(self, session: Session, now: float) -> None:
-        self.session, self._last_heard = session, now
+        self.session, self._last_heard, self._failing = session, now, False
         if session.status != "live":
             reason = session.release_reason or session.status
             self._ending = Ending(reason, RELEASE_REASONS.get(reason, f"it was {session.status}"))
@@ -51,11 +51,14 @@ class Vigil:
 
     def failed(self, error: KuiperError) -> None:
         """Any other failure may pass, and counts as silence."""
+        self._failing = True
         if isinstance(error, Refusal) and error.status in (401, 403, 404):
             self._ending = Ending(error.code, f"its credential was refused: {error.detail.rstrip('.')}")
 
     def ending(self, now: float) -> Ending | None:
-        if not self._ending and now >= max(self._paid_until, self._last_heard + OUT_OF_REACH_SECONDS):
+        # Silence alone proves nothing: this process may have been asleep, and not have asked yet.
+        overdue = self._failing and now >= max(self._paid_until, self._last_heard + OUT_OF_REACH_SECONDS)
+        if overdue and not self._ending:
             return Ending(
                 "unreachable", "its paid time is over and Kuiper has been out of reach for a minute"
             )
