@@ -85,7 +85,7 @@ def delete_key(visit: Visit, key_id: str) -> HttpResponse:
         raise NotFound.of("key")
     if visit.posted:
         visit.write(lambda books: operations.delete_key(books, visit.actor, key_id))
-        return done(visit, visit.url("projects"), f"Deleted the key {key.name}.")
+        return done(visit, visit.url("projects"), f"Deleted the key “{key.name}”.")
     return _show(visit, deleting_key=key_id, ending=_unreleased(visit, key=key_id))
 
 

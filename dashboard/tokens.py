@@ -38,7 +38,7 @@ def delete(visit: Visit, token_id: str) -> HttpResponse:
     if not visit.posted:
         return _show(visit, deleting=token_id)
     visit.write(lambda books: people.delete_token(books, visit.actor, token_id))
-    return done(visit, visit.url("tokens"), f"Deleted the token {token.name}.")
+    return done(visit, visit.url("tokens"), f"Deleted the token “{token.name}”.")
 
 
 def _show(visit: Visit, **context: Any) -> HttpResponse:

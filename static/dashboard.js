@@ -43,16 +43,25 @@ document.addEventListener("htmx:beforeRequest", ({ detail }) => {
 });
 
 // A form that opens comes into view. When it closes, the keyboard goes back to the link that opened it.
-document.addEventListener("htmx:afterSettle", ({ target }) => {
+document.addEventListener("htmx:afterSettle", ({ target, detail }) => {
   if (target.id === "banners") return;
   const form = document.getElementById("form");
-  if (form) form.scrollIntoView({ block: "nearest" });
-  else (document.getElementById(opener) ?? document.getElementById("main")).focus({ preventScroll: true });
+  if (form) return form.scrollIntoView({ block: "nearest" });
+  (document.getElementById(opener) ?? document.getElementById("main")).focus({ preventScroll: true });
+
+  // The page may have been loaded at a form's address, and a reload shouldn't open that again.
+  const address = new URL(detail.xhr.responseURL);
+  history.replaceState(null, "", address);
+  // Saving a budget can move it, since they are in order of urgency.
+  const budget = document.getElementById(address.searchParams.get("budget"));
+  budget?.classList.add("chosen");
+  budget?.scrollIntoView({ block: "nearest" });
 });
 
 // A failure leaves the page, and whatever was typed in it, as it is.
 document.addEventListener("htmx:responseError", ({ detail }) => {
   const page = new DOMParser().parseFromString(detail.xhr.responseText, "text/html");
-  report(page.getElementById("problem")?.textContent ?? `The server answered ${detail.xhr.status}. Try again.`);
+  const problem = page.querySelector("#problem") ?? page.querySelector("main .card");
+  report(problem?.textContent ?? `The server answered ${detail.xhr.status}. Try again.`);
 });
 document.addEventListener("htmx:sendError", () => report("Kuiper can’t be reached. Check your connection and try again."));

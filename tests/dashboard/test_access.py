@@ -4,7 +4,7 @@ import pytest
 from django.db import OperationalError, connection
 
 from tests.support.pages import TABS
-from tests.support.visitor import Visitor
+from tests.support.visitor import PASSWORD, Visitor
 
 
 def managing_paths(tenant):
@@ -23,9 +23,13 @@ def managing_paths(tenant):
 def test_a_visitor_logs_in_first_and_then_reaches_the_page(owner):
     visitor = Visitor()
 
-    page = visitor.submit("/o/acme/sessions?status=live", login=owner.email, password="wrong")
-    assert page.url.path == "/accounts/login/"
-    assert 'value="/o/acme/sessions?status=live"' in page.text
+    page = visitor.submit("/o/acme/sessions?status=live", login=owner.email, password=PASSWORD)
+
+    assert [step.url.path for step in page.history] == ["/accounts/login/"]
+    assert page.url == "http://localhost/o/acme/sessions?status=live"
+
+
+def test_htmx_is_told_to_reload_once_the_login_has_lapsed(acme):
     assert Visitor(HX_Request="true").get("/o/acme/budgets/new").headers["HX-Refresh"] == "true"
 
 

@@ -29,7 +29,7 @@ def test_a_new_keys_secret_works_and_is_shown_once(http, owner):
 
     secret = page.one(id="secret").text
     assert Api(http, secret).start()["project"] == "proxima"
-    assert f"KUIPER_URL=http://localhost KUIPER_TOKEN={secret}" in page.one(id="command").text
+    assert f"KUIPER_URL=http://localhost export KUIPER_TOKEN={secret}" in page.one(id="command").text
     assert "no-store" in page.response.headers["Cache-Control"]
     later = owner.open("projects")
     assert "crawler" in later.text
