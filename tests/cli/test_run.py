@@ -121,11 +121,12 @@ def test_a_process_that_the_shell_left_behind_is_spared(processes):
 
 
 def test_a_runner_that_is_killed_outright_takes_its_command_along_and_stops_the_bill(processes, acme, clock):
-    process = processes.start([*KUIPER, "run", "--", "sh", "-c", f"trap 'echo 1' USR1; {FAMILY}; wait"])
+    process = processes.start([*KUIPER, "run", "--", "sh", "-c", f"trap 'echo 1' WINCH; {FAMILY}; wait"])
     pids = pids_from(process)
     # Once it passes on a signal, it has finished starting.
-    process.send_signal(signal.SIGUSR1)
-    process.stdout.readline()
+    process.send_signal(signal.SIGWINCH)
+    assert pids_from(process) == [1]
+    assert all(map(is_running, pids))
     process.kill()
     wait_until(lambda: not any(map(is_running, pids)))
     clock.advance(hours=1)
