@@ -1,7 +1,8 @@
 """The Celery app. With REDIS_URL its tasks go to workers; without, they run where they are sent."""
 
 import ssl
-from typing import Any
+from threading import Thread
+from typing import Any, cast
 
 from celery import Celery, signals
 from celery.beat import EmbeddedService
@@ -18,7 +19,7 @@ WORKER_PROCESSES = 4
 # database for every task.
 app = Celery("kuiper", fixups=[])
 app.conf.update(
-    broker_url=settings.REDIS_URL or "memory://",
+    broker_url=settings.REDIS_URL or "memory://localhost/",
     task_always_eager=not settings.REDIS_URL,
     task_default_queue="kuiper",
     task_ignore_result=True,
@@ -61,7 +62,7 @@ def keep_djangos_logging(**_: Any) -> None:
 
 def start_beat_thread() -> None:
     """A daemon thread: a sweep that is cut short by a stop rolls back, and the next start does it."""
-    EmbeddedService(app, thread=True, scheduler_cls=app.conf.beat_scheduler).start()
+    cast(Thread, EmbeddedService(app, thread=True, scheduler_cls=app.conf.beat_scheduler)).start()
 
 
 def run_worker() -> None:

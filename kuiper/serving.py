@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from copy import deepcopy
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -44,13 +45,13 @@ class Server(MPServer):
             respawn_failed_workers=True,
             workers_kill_timeout=STOP_SECONDS,
             log_level=LogLevels.error,
-            log_dictconfig={**settings.LOGGING, "loggers": {**settings.LOGGING["loggers"]}},
+            log_dictconfig=deepcopy(settings.LOGGING),
         )
         self.address = address
         self.greeting = greeting
 
     def startup(self, spawn_target: Callable[..., None], target_loader: Callable[..., Any]) -> None:
-        super().startup(spawn_target, target_loader)
+        super().startup(spawn_target, target_loader)  # type: ignore[no-untyped-call]
         # Whoever reads the greeting may connect at once.
         while not self.main_loop_interrupt.wait(0.02):
             if self.address.is_listening():

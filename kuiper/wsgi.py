@@ -5,12 +5,16 @@ import os
 import signal
 import threading
 from collections.abc import Callable
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 from django.conf import settings
+from django.core.handlers.wsgi import WSGIHandler
 from django.core.wsgi import get_wsgi_application
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
+from django.http import HttpResponse
 
 from kuiper.celery import start_beat_thread
 
@@ -26,7 +30,16 @@ def load(host: str) -> Callable[..., Any]:
     if not settings.REDIS_URL:
         # Here rather than in the parent, so that sweeps wait in the same queue as requests.
         start_beat_thread()
-    return application
+    return partial(_answer_whole, application)
+
+
+def _answer_whole(application: WSGIHandler, environ: Any, start_response: Any) -> Any:
+    """Granian sends a list in one piece and with its length, and anything else in chunks."""
+    response = application(environ, start_response)
+    if not isinstance(response, HttpResponse):
+        return response
+    with closing(response):
+        return [response.content]
 
 
 class _Closer:

@@ -63,7 +63,7 @@ def test_on_any_date_the_demo_refuses_a_browser_and_releases_one_within_two_minu
 def test_the_login_link_leads_to_the_usage_page_with_its_banner(http):
     page = Visitor().submit(login_link(start()))
     assert page.url.path == "/o/demo/usage"
-    assert says(page, "90%")
+    assert says(page, "reached 90%.")
 
 
 def test_a_second_start_seeds_nothing_and_gives_a_new_link_and_the_same_key(http):

@@ -96,7 +96,9 @@ def group_is_gone(server):
 def test_a_first_start_needs_no_settings_and_stops_cleanly_on_term(machine):
     server = machine.serve()
     link = re.search(r"http://\S+/setup/\S+", server.log)[0]
-    assert server.http.get(link, follow_redirects=True).status_code == 200
+    page = server.http.get(link)
+    assert (page.status_code, page.headers["Content-Length"]) == (200, str(len(page.content)))
+    assert server.http.get(re.search(r'/static/[^"]+', page.text)[0]).raise_for_status().content
 
     assert "Another server is using" in machine.refusal("serve", "--port", str(free_ports(1)[0]))
 
