@@ -20,6 +20,8 @@ UNKNOWN_CREDENTIAL = "This key or token isn't known. It may have been mistyped, 
 class Credential:
     id: str
     actor: Actor
+    # Its organisation's limit. The operator has none.
+    requests_per_minute: int | None = None
     deleted: bool = False
 
 
@@ -27,15 +29,17 @@ def authenticate(secret: str) -> Credential:
     """Nothing is cached, so a removed member or key is refused on its next request."""
     secret_hash = hash_secret(secret)
     if secret.startswith("gk_"):
-        for key in Key.across_tenants.filter(secret_hash=secret_hash):
+        for key in Key.across_tenants.filter(secret_hash=secret_hash).select_related("org"):
             _note_use(key)
-            return Credential(key.id, Actor.for_key(key), deleted=key.deleted_at is not None)
+            return Credential(
+                key.id, Actor.for_key(key), key.org.requests_per_minute, key.deleted_at is not None
+            )
     elif secret.startswith("kt_"):
         for token in PersonalToken.across_tenants.filter(secret_hash=secret_hash).select_related(
-            "membership"
+            "membership", "org"
         ):
             _note_use(token)
-            return Credential(token.id, Actor.for_person(token.membership))
+            return Credential(token.id, Actor.for_person(token.membership), token.org.requests_per_minute)
     elif secret.startswith("op_"):
         for operator_token in OperatorToken.objects.filter(secret_hash=secret_hash):
             return Credential(f"op_{operator_token.pk}", OPERATOR)

@@ -31,7 +31,18 @@ class Organisation(models.Model):
     month_nanos = models.BigIntegerField(default=0)
     held_nanos = models.BigIntegerField(default=0)
 
+    # Its limits and their use, here since an admission reads this row anyway.
+    concurrent_browsers = models.IntegerField(default=25)
+    concurrent_sandboxes = models.IntegerField(default=25)
+    creates_per_minute = models.IntegerField(default=300)
+    requests_per_minute = models.IntegerField(default=6_000)
     max_timeout_seconds = models.IntegerField(default=86_400)
+    live_browsers = models.IntegerField(default=0)
+    live_sandboxes = models.IntegerField(default=0)
+    creates_taken_parts = models.BigIntegerField(default=0)
+    creates_as_of = models.DateTimeField(default=EPOCH)
+    # A `reason` and `since` for each product that the operator has stopped.
+    stops = models.JSONField(default=dict)
 
 
 class TenantModel(models.Model):
@@ -106,6 +117,9 @@ class Key(Record):
     created_at = models.DateTimeField()
     last_used_at = models.DateTimeField(null=True)
     deleted_at = models.DateTimeField(null=True)
+    stopped_at = models.DateTimeField(null=True)
+    stop_reason = models.TextField(blank=True)
+    open_holds = models.IntegerField(default=0)
 
     class Meta:
         indexes = [models.Index(fields=["org", "id"], name="keys_by_age")]
@@ -117,6 +131,14 @@ class PersonalToken(Record):
     secret_hash = models.CharField(max_length=64, unique=True)
     created_at = models.DateTimeField()
     last_used_at = models.DateTimeField(null=True)
+
+
+class Receipt(Record):
+    """The answer to a request with an idempotency key. Its id is a hash of the credential and that key."""
+
+    request_hash = models.CharField(max_length=64)
+    answer = models.TextField()
+    created_at = models.DateTimeField(db_index=True)
 
 
 class OperatorToken(models.Model):

@@ -13,6 +13,8 @@ RELEASE_REASONS = {
     "timeout": "it reached its timeout",
     "idle": "its heartbeats stopped",
     "budget_exceeded": "a budget couldn't pay for its next hour",
+    "stopped_by_admin": "the operator stopped it",
+    "key_stopped": "its key was stopped",
     "key_deleted": "its key was deleted",
     "project_deleted": "its project was deleted",
     "failed": "it failed to start",
@@ -80,6 +82,16 @@ def _session_released(actor: str, data: Data) -> str:
     return f"{capitalised(session)} ended because {RELEASE_REASONS[data['reason']]}.{cost}"
 
 
+def _remarked(template: str, field: str) -> Callable[[str, Data], str]:
+    """A sentence, and then somebody's own words if they gave any."""
+
+    def write(actor: str, data: Data) -> str:
+        remark = f" {capitalised(field)}: {data[field]}" if data[field] else ""
+        return template.format(actor=actor, **data) + remark
+
+    return write
+
+
 SENTENCES: dict[str, str | Callable[[str, Data], str]] = {
     "org.created": "{actor} created the organisation {name}.",
     "member.invited": "{actor} invited {email} as {role}.",
@@ -90,6 +102,15 @@ SENTENCES: dict[str, str | Callable[[str, Data], str]] = {
     "project.deleted": "{actor} deleted the project {project}.",
     "key.created": "{actor} created the key {name} in {project}.",
     "key.deleted": "{actor} deleted the key {name} in {project}.",
+    "key.rotated": "{actor} gave the key {name} in {project} a new secret.",
+    "key.stopped": _remarked("{actor} stopped the key {name} in {project}.", "reason"),
+    "key.started": "{actor} started the key {name} in {project} again.",
+    "stop.set": _remarked("{actor} stopped the organisation's {product}.", "reason"),
+    "stop.lifted": "{actor} restarted the organisation's {product}.",
+    "limit.changed": "{actor} changed the limit from {before:,} to {after:,} {label}.",
+    "limit.requested": _remarked("{actor} asked for a limit of {value:,} {label}.", "reason"),
+    "limit.approved": _remarked("{actor} approved the request for {value:,} {label}.", "note"),
+    "limit.declined": _remarked("{actor} declined the request for {value:,} {label}.", "note"),
     "budget.created": _budget_created,
     "budget.updated": _budget_updated,
     "budget.deleted": lambda actor, data: f"{actor} deleted {_budget(data)}.",

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import wraps
-from typing import Any, TypeVar
+from enum import Enum, auto
+from functools import partial, wraps
+from typing import Any, TypeVar, cast
 
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
@@ -16,12 +17,14 @@ from rest_framework.views import APIView
 
 from accounts.actors import Actor, Power
 from accounts.credentials import UNKNOWN_CREDENTIAL, Credential, authenticate
-from api import openapi, parsing
+from api import idempotency, openapi, parsing
 from api.shapes import Empty, Input, shared, validated
 from core.paging import Page, page_of
 from core.refusals import Unauthenticated
 from engine import writer
 from engine.books import Books
+from engine.receipts import Once, Repeated
+from limits import front_door
 
 Result = TypeVar("Result")
 
@@ -36,6 +39,17 @@ class Route(APIView):
     http_method_names = ["get", "head", "post", "put", "patch", "delete"]
 
 
+class Door(Enum):
+    """How a route stands to the request limit."""
+
+    ORDINARY = auto()
+    # Under a far higher ceiling, so that whoever has used up the limit can still stop spending.
+    STOP_OR_REPORT = auto()
+    # The same, and open to a deleted key.
+    CLOSE_HOLD = auto()
+    OPEN = auto()
+
+
 @dataclass(slots=True)
 class Call:
     """A request that has passed the door. `args` is its body or its query, under the engine's names."""
@@ -44,13 +58,20 @@ class Call:
     actor: Actor
     args: dict[str, Any]
     paging: dict[str, Any]
+    once: Once | None = None
 
     def now(self) -> datetime:
         """The organisation's present, with its overdue work done."""
         return writer.read(self.actor.org_id).now
 
     def write(self, operation: Callable[[Books], Result], org_id: int = 0) -> Result:
-        return writer.write(org_id or self.actor.org_id, operation)
+        """A POST makes one write and answers with its result, which is what a repeat of it gets."""
+        return self.commit(partial(writer.write, org_id or self.actor.org_id), operation)
+
+    def commit(
+        self, run: Callable[[Callable[[Books], Any]], Any], operation: Callable[[Books], Result]
+    ) -> Result:
+        return cast(Result, self.once.run(run, operation) if self.once else run(operation))
 
     def apply(self, operation: Callable[..., Result], *ids: str, org_id: int = 0) -> Result:
         """Run one of `engine.operations` with this call's actor and arguments."""
@@ -69,7 +90,7 @@ def endpoint(
     answer: type[serializers.Serializer] | None = None,
     status: int = 200,
     refusals: Sequence[int] = (),
-    closes_holds: bool = False,
+    door: Door = Door.ORDINARY,
 ) -> Callable[[Callable[..., Any]], Callable[..., HttpResponseBase]]:
     """Makes a route's method of a function that takes a `Call`, and returns what `answer` presents."""
     status = status if answer else 204
@@ -79,17 +100,24 @@ def endpoint(
         def handle(route: Route, wrapped: Request, **path: str) -> HttpResponseBase:
             request = wrapped._request
             credential = _credential(request)
-            if credential.deleted and not closes_holds:
-                raise Unauthenticated(UNKNOWN_CREDENTIAL)
+            _pass_door(route, credential, door)
             credential.actor.require(power)
             args = validated(query, parsing.query(request))
             paging: dict[str, Any] = {name: args.pop(name) for name in ("cursor", "limit") if name in args}
             if request.method not in ("GET", "HEAD"):
                 args |= validated(body, parsing.json_body(request))
-            result = act(route, Call(request, credential.actor, args, paging), *path.values())
+            once = idempotency.once(request, credential, args, answer) if answer else None
+            try:
+                result = act(route, Call(request, credential.actor, args, paging, once), *path.values())
+            except Repeated as repeated:
+                return Response(repeated.answer, status, headers={"Idempotent-Replayed": "true"})
             return Response(shared(answer).to_representation(result) if answer else None, status)
 
-        return openapi.describe(summary, power, body, query, answer, status, refusals)(handle)
+        limited = [] if door is Door.OPEN or power is Power.OPERATE else [429]
+        described = openapi.describe(
+            summary, power, body, query, answer, status, [*refusals, *limited], act.__name__
+        )
+        return described(handle)
 
     return decorate
 
@@ -99,3 +127,18 @@ def _credential(request: HttpRequest) -> Credential:
     if scheme.lower() != "bearer" or not secret.strip():
         raise Unauthenticated("Send a key or token in the header `Authorization: Bearer …`.")
     return authenticate(secret.strip())
+
+
+def _pass_door(route: Route, credential: Credential, door: Door) -> None:
+    if credential.deleted and door is not Door.CLOSE_HOLD:
+        raise Unauthenticated(UNKNOWN_CREDENTIAL)
+    if door is Door.OPEN or credential.requests_per_minute is None:
+        return
+    if door is Door.ORDINARY:
+        allowance = front_door.ordinary(credential.actor, credential.requests_per_minute)
+    else:
+        allowance = front_door.stop_or_report(credential.id, credential.requests_per_minute)
+    # DRF adds these to the answer, be it a refusal or not.
+    route.headers["RateLimit-Policy"] = f'"{allowance.name}";q={allowance.per_minute};w=60'
+    route.headers["RateLimit"] = f'"{allowance.name}";r={allowance.remaining};t={allowance.reset_seconds}'
+    allowance.check()

@@ -16,10 +16,12 @@ from core import clock
 from core.money import DOLLAR, MAX_CHARGE_NANOS, to_nanos, to_text
 from core.validators import (
     MAX_NAME_LENGTH,
+    MAX_REASON_LENGTH,
     MAX_SLUG_LENGTH,
     SLUG_PATTERN,
     time_zones,
     validate_one_line,
+    validate_prose,
     validate_slug,
 )
 
@@ -104,6 +106,19 @@ class Text(serializers.CharField):
         if not isinstance(data, str):
             raise ValidationError("Give a string.")
         return data.strip()
+
+
+class Reason(Text):
+    """A few sentences, which may run over several lines."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(MAX_REASON_LENGTH, **options)
+        self.validators = [self.validators[0], validate_prose]
+
+
+class Secret(serializers.CharField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_null=True, help_text="Shown once: null when a request is repeated.", **options)
 
 
 def optional_text(max_length: int = MAX_NAME_LENGTH, **options: Any) -> Text:

@@ -5,14 +5,20 @@ from http import HTTPStatus
 from typing import Any
 
 from drf_spectacular.openapi import AutoSchema
-from drf_spectacular.utils import OpenApiResponse, extend_schema
+from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
 from rest_framework import serializers
 
 from accounts.actors import Power
-from api import problems
+from api import idempotency, problems
 from api.shapes import Empty, Input
 
 EVERYWHERE = (400, 401, 403, 413, 503)
+IDEMPOTENCY_KEY = OpenApiParameter(
+    "Idempotency-Key",
+    {"type": "string", "maxLength": idempotency.MAX_KEY_LENGTH},
+    OpenApiParameter.HEADER,
+    description="For 24 hours, a repeat with the same key gets the first success's answer.",
+)
 
 
 def describe(
@@ -23,8 +29,13 @@ def describe(
     answer: type[serializers.Serializer] | None,
     status: int,
     refusals: Sequence[int],
+    method: str,
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     responses: dict[Any, Any] = {status: OpenApiResponse(answer, HTTPStatus(status).phrase)}
+    parameters: list[Any] = [] if query is Empty else [query]
+    if method == "post":
+        refusals = [*refusals, 422]
+        parameters.append(IDEMPOTENCY_KEY)
     for refused in sorted({*EVERYWHERE, *refusals}):
         shape = problems.SHAPES.get(refused, problems.Problem)
         responses[refused, problems.MEDIA_TYPE] = OpenApiResponse(shape, HTTPStatus(refused).phrase)
@@ -34,7 +45,7 @@ def describe(
         description=f"For: {', '.join(sorted(power.roles))}.",
         auth=security,
         request=None if body is Empty else body,
-        parameters=[] if query is Empty else [query],
+        parameters=parameters,
         responses=responses,
     )
 

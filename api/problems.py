@@ -50,7 +50,12 @@ class BudgetExceededProblem(Problem):
     reason = Choice(["too_large", "held", "spent"])
 
 
-SHAPES: dict[int, type[Problem]] = {400: InvalidRequestProblem, 402: BudgetExceededProblem}
+class LimitProblem(Problem):
+    limit = serializers.CharField(help_text="The limit's name.")
+    retryAfter = serializers.IntegerField(source="retry_after", help_text="Seconds, as in Retry-After.")
+
+
+SHAPES: dict[int, type[Problem]] = {400: InvalidRequestProblem, 402: BudgetExceededProblem, 429: LimitProblem}
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response:

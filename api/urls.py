@@ -1,7 +1,8 @@
 from django.urls import path, re_path
 
 from api.endpoints import Route
-from api.routes import accounts, activity, budgets, holds, service, sessions, usage
+from api.routes import accounts, activity, budgets, holds, limits, service, sessions, usage
+from api.routes.operator import limits as operator_limits
 from api.routes.operator import orgs
 from api.routes.operator import sessions as fleet
 
@@ -14,6 +15,7 @@ ROUTES: dict[str, type[Route]] = {
     "v1/holds/<slug:id>/cancel": holds.Cancel,
     "v1/sessions": sessions.Sessions,
     "v1/sessions/<slug:id>": sessions.OneSession,
+    "v1/sessions/<slug:id>/access": sessions.Access,
     "v1/sessions/<slug:id>/heartbeat": sessions.Heartbeat,
     "v1/sessions/<slug:id>/release": sessions.Release,
     "v1/sessions/<slug:id>/hibernate": sessions.Hibernate,
@@ -28,9 +30,17 @@ ROUTES: dict[str, type[Route]] = {
     "v1/projects/<slug:slug>": accounts.OneProject,
     "v1/keys": accounts.Keys,
     "v1/keys/<slug:id>": accounts.OneKey,
+    "v1/keys/<slug:id>/stop": accounts.StopKey,
+    "v1/keys/<slug:id>/rotate": accounts.RotateKey,
+    "v1/limits": limits.Limits,
+    "v1/limit-requests": limits.LimitRequests,
     "v1/activity": activity.Activity,
     "v1/operator/orgs": orgs.Orgs,
     "v1/operator/orgs/<slug:slug>/members": orgs.OrgMembers,
+    "v1/operator/orgs/<slug:slug>/limits": operator_limits.OrgLimits,
+    "v1/operator/orgs/<slug:slug>/stops/<slug:product>": operator_limits.OrgStop,
+    "v1/operator/limit-requests": operator_limits.AllLimitRequests,
+    "v1/operator/limit-requests/<slug:id>": operator_limits.OneLimitRequest,
     "v1/operator/sessions": fleet.FleetSessions,
     "v1/operator/sessions/<slug:id>/heartbeat": fleet.FleetHeartbeat,
     "v1/operator/sessions/<slug:id>/release": fleet.FleetRelease,

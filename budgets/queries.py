@@ -8,7 +8,7 @@ from activity.sentences import budget_name
 from budgets import rules
 from budgets.models import Budget, Dismissal
 from budgets.windows import Window
-from core.refusals import NotFound
+from core.lookups import one
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,9 +61,7 @@ def budgets(actor: Actor) -> QuerySet[Budget]:
 
 
 def budget(actor: Actor, budget_id: str) -> Budget:
-    for found in budgets(actor).filter(pk=budget_id):
-        return found
-    raise NotFound.of("budget")
+    return one(budgets(actor), budget_id, "budget")
 
 
 def view(budget: Budget, actor: Actor, now: datetime, window: Window | None = None) -> BudgetView:

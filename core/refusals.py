@@ -58,6 +58,10 @@ class TooLarge(Refusal):
     status, code, title = 413, "too_large", "Too large"
 
 
+class IdempotencyMismatch(Refusal):
+    status, code, title = 422, "idempotency_mismatch", "Idempotency mismatch"
+
+
 class InternalError(Refusal):
     status, code, title = 500, "internal_error", "Internal error"
 

@@ -7,6 +7,7 @@ from zoneinfo import available_timezones
 from django.core.exceptions import ValidationError
 
 MAX_NAME_LENGTH = 128
+MAX_REASON_LENGTH = 500
 MAX_SLUG_LENGTH = 64
 SLUG_PATTERN = r"[a-z0-9][a-z0-9_-]*"
 
@@ -22,6 +23,11 @@ def validate_name(text: str) -> None:
 def validate_one_line(text: str) -> None:
     if _CONTROL_CHARACTER.search(text):
         raise ValidationError("Control characters, such as tabs and line breaks, aren't allowed.")
+
+
+def validate_prose(text: str) -> None:
+    if _CONTROL_CHARACTER.search(re.sub("[\t\r\n]", "", text)):
+        raise ValidationError("Control characters, other than tabs and line breaks, aren't allowed.")
 
 
 def validate_slug(text: str) -> None:

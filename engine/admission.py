@@ -1,5 +1,8 @@
 """Whether new work may start. Every check comes before any change, so a refusal takes nothing."""
 
+import math
+from datetime import datetime
+
 from accounts.actors import Actor
 from accounts.credentials import UNKNOWN_CREDENTIAL
 from accounts.models import Key
@@ -7,12 +10,106 @@ from billing.meters import Meter
 from billing.spenders import Spender
 from billing.spreads import Spread
 from budgets import rules
-from budgets.models import Budget
+from budgets.models import Budget, Hold
 from budgets.refusals import BudgetExceeded
+from budgets.windows import MINUTE
 from core.money import MAX_CHARGE_NANOS, MAX_MONTH_NANOS, display
 from core.refusals import InvalidRequest, Unauthenticated
 from engine import alerts
 from engine.books import Books
+from limits.buckets import Bucket
+from limits.catalogue import CONCURRENCY, MAX_OPEN_HOLDS, create_bucket
+from limits.refusals import PRODUCT_STOPPED, ConcurrencyLimit, KeyStopped, RateLimited
+from sessions.models import Session
+
+
+def admit(
+    books: Books,
+    actor: Actor,
+    spender: Spender,
+    meter: Meter,
+    cost: Spread | None,
+    what: str,
+    *,
+    dry_run: bool = False,
+) -> None:
+    """Stops, rates, concurrency, budgets, in that order. `what` is `call`, `hold` or a kind of session."""
+    key = books.rows.get(Key, spender.key_id) if spender.key_id else None
+    _check_stops(books, key, meter.product)
+    creates = _check_create_rate(books) if meter.is_for_sessions else None
+    if meter.is_for_sessions:
+        _check_slots(books, meter.product, what)
+    elif key and what != "call":
+        _check_open_holds(books, key)
+    check_budgets(books, actor, spender, cost, meter.price_nanos, f"this {what}", dry_run=dry_run)
+    if creates:
+        keep_create_bucket(books, creates.less_one())
+
+
+def check_key_runs(key: Key) -> None:
+    if key.stopped_at:
+        because = f" Reason: {key.stop_reason}" if key.stop_reason else ""
+        raise KeyStopped(f"The key {key.name} is stopped. An owner or admin can start it again.{because}")
+
+
+def keep_create_bucket(books: Books, bucket: Bucket) -> None:
+    books.org.creates_taken_parts, books.org.creates_as_of = bucket.taken_parts, bucket.as_of
+
+
+def _check_stops(books: Books, key: Key | None, product: str) -> None:
+    if stop := books.org.stops.get(product):
+        raise PRODUCT_STOPPED[product](
+            f"The operator has stopped this organisation's {product}, and only they can restart them. "
+            f"Reason: {stop['reason']}"
+        )
+    if key:
+        check_key_runs(key)
+
+
+def _check_create_rate(books: Books) -> Bucket:
+    bucket = create_bucket(books.org, books.now)
+    if bucket.wait_seconds:
+        cause = f"The organisation may create or resume {bucket.per_minute:,} sessions a minute."
+        raise RateLimited("createsPerMinute", bucket.wait_seconds, cause)
+    return bucket
+
+
+def _check_slots(books: Books, product: str, kind: str) -> None:
+    limit, counter = CONCURRENCY[product]
+    live, most = getattr(books.org, counter), limit.of(books.org)
+    if live >= most:
+        books.flush()
+        ending = Session.of(books.org.id).filter(
+            status=Session.Status.LIVE, kind=kind, renews=False, due_at__lt=books.now + MINUTE
+        )
+        # Under a lowered limit, several must end before one can start.
+        freed_at = ending.order_by("due_at").values_list("due_at", flat=True)[live - most : live - most + 1]
+        raise ConcurrencyLimit(
+            limit.name,
+            _seconds_until(books, next(iter(freed_at), None)),
+            f"The organisation has {live:,} of its {most:,} {limit.label}. "
+            "Release or hibernate one, or ask for more on the Limits page.",
+        )
+
+
+def _check_open_holds(books: Books, key: Key) -> None:
+    if key.open_holds >= MAX_OPEN_HOLDS:
+        books.flush()
+        expiring = Hold.of(books.org.id).filter(
+            status=Hold.Status.OPEN, key_id=key.id, expires_at__lt=books.now + MINUTE
+        )
+        raise ConcurrencyLimit(
+            "openHolds",
+            _seconds_until(
+                books, expiring.order_by("expires_at").values_list("expires_at", flat=True).first()
+            ),
+            f"A key can have {MAX_OPEN_HOLDS:,} holds and leases open. Settle or cancel some.",
+        )
+
+
+def _seconds_until(books: Books, freed_at: datetime | None) -> int:
+    """With nothing due to end within a minute, a minute: any session or hold may be closed sooner."""
+    return math.ceil(((freed_at or books.now + MINUTE) - books.now).total_seconds())
 
 
 def key_spender(books: Books, actor: Actor) -> Spender:

@@ -25,7 +25,7 @@ class Books:
     def __init__(self, org: Organisation, opened_at: datetime) -> None:
         self.org = org
         self.opened_at = max(opened_at, org.clock)
-        self.rows = Rows(org.id)
+        self.rows = Rows(org)
         # Budgets whose alerts need a look.
         self.touched: dict[str, Budget] = {}
         self._budgets: dict[Target, list[Budget]] = {}

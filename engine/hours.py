@@ -4,13 +4,14 @@ from decimal import Decimal
 from typing import cast
 
 from accounts.actors import SYSTEM, Actor
-from billing.meters import Meter
+from billing.meters import SESSION_PRODUCTS, Meter
 from billing.models import Charge
 from billing.spreads import Metered
 from core.clock import MILLISECOND
 from core.money import to_text
 from engine.admission import blocking_budgets
 from engine.books import Books
+from limits.catalogue import CONCURRENCY
 from sessions import rules
 from sessions.models import Session
 
@@ -53,8 +54,14 @@ def schedule(books: Books, session: Session) -> None:
     books.rows.save(session)
 
 
+def count_live(books: Books, session: Session, change: int) -> None:
+    _, counter = CONCURRENCY[SESSION_PRODUCTS[session.kind]]
+    setattr(books.org, counter, getattr(books.org, counter) + change)
+
+
 def halt(books: Books, session: Session, status: str, *, charged: bool = True) -> None:
     if session.status == Session.Status.LIVE:
+        count_live(books, session, -1)
         close_hour(books, session, charged=charged)
     session.status = status
     session.due_at = None

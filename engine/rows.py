@@ -4,7 +4,7 @@ from typing import Any, TypeVar, cast
 
 from django.db.models import QuerySet
 
-from accounts.models import Record
+from accounts.models import Organisation, Record
 from engine import storage
 
 Row = TypeVar("Row", bound=Record)
@@ -16,8 +16,8 @@ class Rows:
     Requests that are committed together share it, so each sees what the earlier ones did.
     """
 
-    def __init__(self, org_id: int) -> None:
-        self.org_id = org_id
+    def __init__(self, org: Organisation) -> None:
+        self.org, self.org_id = org, org.id
         # Grows with every change, so the writer can tell whether a refused operation made any.
         self.changes = 0
         self._known: dict[str, Record] = {}
@@ -39,7 +39,7 @@ class Rows:
         return self._adopt(query.filter(org_id=self.org_id))
 
     def add(self, row: Row) -> Row:
-        row.org_id = self.org_id
+        row.org = self.org
         self._known[row.id] = self._new[row.id] = row
         self._changed.pop(row.id, None)
         self.changes += 1

@@ -3,11 +3,12 @@
 import logging
 
 from celery import shared_task
+from django.db.models import QuerySet
 
-from accounts.models import Organisation
+from accounts.models import Organisation, Receipt
 from budgets.models import Hold
 from core import clock
-from engine import writer
+from engine import receipts, writer
 from engine.operations.holds import LATE_SETTLEMENT
 
 SWEEP_SECONDS = 5
@@ -41,7 +42,10 @@ def catch_up(org_id: int) -> None:
 def prune() -> None:
     # A day longer than they can be settled, so that a late settlement is told why it is refused.
     forgotten = clock.now() - LATE_SETTLEMENT - clock.DAY
-    stale = [Hold.across_tenants.filter(expires_at__lt=forgotten).exclude(status=Hold.Status.OPEN)]
+    stale: list[QuerySet] = [
+        Hold.across_tenants.filter(expires_at__lt=forgotten).exclude(status=Hold.Status.OPEN),
+        Receipt.across_tenants.filter(created_at__lt=clock.now() - receipts.LIFETIME),
+    ]
     for rows in stale:
         # In chunks, since on SQLite a long delete would hold up admissions.
         while ids := list(rows.values_list("pk", flat=True)[:PRUNE_CHUNK]):

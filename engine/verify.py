@@ -5,14 +5,17 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
-from accounts.models import Organisation
+from accounts.models import Key, Organisation
+from billing.meters import SESSION_PRODUCTS
 from billing.models import DAILY_TOTAL_KEY, Charge, DailyTotal
 from billing.spenders import Target
+from billing.spreads import Spread
 from budgets import rules
 from budgets.models import Budget, Hold
 from core.clock import start_of_month
 from core.money import cost_of
 from engine import storage
+from limits.catalogue import CONCURRENCY
 from sessions.models import Session
 from sessions.rules import current_hold
 
@@ -32,6 +35,10 @@ def differences(org_id: int) -> list[str]:
 
 def _stored(org: Organisation, budgets: list[Budget]) -> Figures:
     figures: Figures = Counter({("month total",): org.month_nanos, ("held total",): org.held_nanos})
+    for product, (_, counter) in CONCURRENCY.items():
+        figures["live", product] = getattr(org, counter)
+    for key_id, count in Key.of(org.id).values_list("id", "open_holds"):
+        figures["key", key_id, "open holds"] = count
     for total in DailyTotal.of(org.id).iterator():
         key = [getattr(total, column) for column in DAILY_TOTAL_KEY]
         figures["daily total", *key] = total.amount_nanos
@@ -71,7 +78,12 @@ def _recomputed(org: Organisation, budgets: list[Budget]) -> tuple[Figures, list
     live = Session.of(org.id).filter(status=Session.Status.LIVE)
     holders: list[Session | Hold] = [*live, *Hold.of(org.id).filter(status=Hold.Status.OPEN)]
     for row in holders:
-        spread = row.spread if isinstance(row, Hold) else current_hold(row)
+        if isinstance(row, Hold):
+            spread: Spread = row.spread
+            figures["key", row.key_id, "open holds"] += 1
+        else:
+            spread = current_hold(row)
+            figures["live", SESSION_PRODUCTS[row.kind]] += 1
         figures[("held total",)] += spread.total_nanos
         for budget in counting(row):
             rules.add_held(budget, spread, now)

@@ -53,6 +53,7 @@ INSTALLED_APPS = [
     "engine",
     "sessions",
     "budgets",
+    "limits",
     "billing",
     "activity",
     "accounts",
@@ -82,6 +83,8 @@ MIDDLEWARE = [
 ROOT_URLCONF = "kuiper.urls"
 TIME_ZONE = "UTC"
 USE_I18N = False
+
+REDIS_KEY_PREFIX = "kuiper"
 
 # How long a request waits for its organisation's turn before it is answered with a 503.
 LOCK_WAIT_SECONDS = 5

@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from accounts.actors import Actor, Power
-from core.refusals import NotFound
+from core.lookups import one
 from sessions import rules
 from sessions.models import Session
 
@@ -45,9 +45,7 @@ def sessions(
 
 
 def session(actor: Actor, session_id: str) -> Session:
-    for found in sessions(actor).filter(pk=session_id):
-        return found
-    raise NotFound.of("session")
+    return one(sessions(actor), session_id, "session")
 
 
 def fleet_sessions(actor: Actor) -> QuerySet[Session]:

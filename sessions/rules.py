@@ -8,8 +8,6 @@ from core.clock import HOUR
 from sessions.models import Session
 
 DEFAULT_TIMEOUT_SECONDS = 300
-# The most that an operator can allow.
-MAX_TIMEOUT_SECONDS = 366 * 86_400
 
 
 def next_hour(meter: Meter, now: datetime, expires_at: datetime) -> Metered:

@@ -1,3 +1,4 @@
+import secrets
 from datetime import datetime, timedelta
 
 import httpx
@@ -28,6 +29,12 @@ class Clock:
 
     def advance(self, **duration):
         self._traveller.shift(timedelta(**duration))
+
+
+@pytest.fixture(autouse=True)
+def own_request_limit(settings):
+    """Organisations' ids recur from test to test, and their buckets mustn't."""
+    settings.REDIS_KEY_PREFIX = f"test-{secrets.token_hex(8)}"
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from rest_framework import serializers
 
 from accounts import models, queries
 from accounts.actors import Power
-from api.endpoints import Call, Route, endpoint
-from api.fields import Choice, Slug, Text, Time, optional_text
+from api.endpoints import Call, Door, Route, endpoint
+from api.fields import Choice, Reason, Secret, Slug, Text, Time, optional_text
 from api.shapes import Input, PageQuery, page
 from core.paging import Page
 from engine.operations import projects
@@ -45,10 +45,16 @@ class Key(serializers.Serializer):
     project = serializers.CharField()
     createdAt = Time(source="created_at")
     lastUsedAt = Time(source="last_used_at", allow_null=True, help_text="To the minute.")
+    stoppedAt = Time(source="stopped_at", allow_null=True)
+    stopReason = serializers.CharField(source="stop_reason")
+
+
+class KeyStop(Input):
+    reason = Reason(required=False, allow_blank=True, allow_null=True)
 
 
 class KeyWithSecret(Key):
-    secret = serializers.CharField(allow_null=True, help_text="Shown once.")
+    secret = Secret()
 
 
 def _with_secret(key: models.Key, secret: str) -> dict[str, Any]:
@@ -103,3 +109,26 @@ class OneKey(Route):
     @endpoint("Delete a key with its budgets, and end its sessions", Power.MANAGE, refusals=[404])
     def delete(self, call: Call, key_id: str) -> None:
         call.apply(projects.delete_key, key_id)
+
+
+class StopKey(Route):
+    @endpoint(
+        "Stop a key, and end its live sessions",
+        Power.MANAGE,
+        body=KeyStop,
+        answer=Key,
+        refusals=[404],
+        door=Door.STOP_OR_REPORT,
+    )
+    def put(self, call: Call, key_id: str) -> models.Key:
+        return call.apply(projects.stop_key, key_id)
+
+    @endpoint("Start a stopped key again", Power.MANAGE, refusals=[404])
+    def delete(self, call: Call, key_id: str) -> None:
+        call.apply(projects.start_key, key_id)
+
+
+class RotateKey(Route):
+    @endpoint("Give a key a new secret", Power.MANAGE, answer=KeyWithSecret, refusals=[404])
+    def post(self, call: Call, key_id: str) -> dict[str, Any]:
+        return call.write(lambda books: _with_secret(*projects.rotate_key(books, call.actor, key_id)))

@@ -3,7 +3,7 @@
 from rest_framework import serializers
 
 from accounts.actors import Power
-from api.endpoints import Call, Route, endpoint
+from api.endpoints import Call, Door, Route, endpoint
 from api.fields import Amount, Choice, Money, Quantity, Text, Time, optional_text
 from api.shapes import Input
 from budgets import models
@@ -63,12 +63,12 @@ class Holds(Route):
 
 
 class Settle(Route):
-    @endpoint("Charge a hold", Power.SPEND, body=Cost, answer=Hold, refusals=[404, 409], closes_holds=True)
+    @endpoint("Charge a hold", Power.SPEND, body=Cost, answer=Hold, refusals=[404, 409], door=Door.CLOSE_HOLD)
     def post(self, call: Call, hold_id: str) -> HoldView:
         return call.apply(holds.settle, hold_id)
 
 
 class Cancel(Route):
-    @endpoint("Free a hold", Power.SPEND, answer=Hold, refusals=[404, 409], closes_holds=True)
+    @endpoint("Free a hold", Power.SPEND, answer=Hold, refusals=[404, 409], door=Door.CLOSE_HOLD)
     def post(self, call: Call, hold_id: str) -> HoldView:
         return call.apply(holds.cancel, hold_id)

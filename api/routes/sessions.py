@@ -3,14 +3,15 @@ from typing import Any
 from rest_framework import serializers
 
 from accounts.actors import Power
-from api.endpoints import Call, Route, endpoint
+from api.endpoints import Call, Door, Route, endpoint
 from api.fields import Choice, JsonObject, Money, Text, Time, optional_text
 from api.shapes import Input, PageQuery, page
 from core.paging import Page
 from engine.operations import sessions
+from limits.catalogue import LIMITS
+from limits.refusals import SessionNotLive
 from sessions import models, queries
 from sessions.queries import SessionView
-from sessions.rules import MAX_TIMEOUT_SECONDS
 
 KINDS, STATUSES = models.Session.Kind.values, models.Session.Status.values
 
@@ -19,7 +20,7 @@ def _seconds(source: str, *, required: bool = False, **options: Any) -> serializ
     return serializers.IntegerField(
         source=source,
         min_value=1,
-        max_value=MAX_TIMEOUT_SECONDS,
+        max_value=LIMITS["maxTimeoutSeconds"].most,
         required=required,
         allow_null=not required,
         **options,
@@ -89,21 +90,42 @@ class OneSession(Route):
         return queries.view(queries.session(call.actor, session_id), call.actor)
 
 
+class Access(Route):
+    @endpoint(
+        "Tell a reverse proxy whether a visitor may connect", Power.LOOK, refusals=[404], door=Door.OPEN
+    )
+    def get(self, call: Call, session_id: str) -> None:
+        call.now()
+        session = queries.session(call.actor, session_id)
+        if session.status != models.Session.Status.LIVE:
+            raise SessionNotLive(f"This session is {session.status}, so nothing may connect to it.")
+
+
 class Release(Route):
-    @endpoint("End a session", Power.LOOK, answer=Session, refusals=[404])
+    @endpoint("End a session", Power.LOOK, answer=Session, refusals=[404], door=Door.STOP_OR_REPORT)
     def post(self, call: Call, session_id: str) -> SessionView:
         return call.apply(sessions.release, session_id)
 
 
 class Hibernate(Route):
-    @endpoint("Pause a session and its bill", Power.LOOK, answer=Session, refusals=[404, 409])
+    @endpoint(
+        "Pause a session and its bill",
+        Power.LOOK,
+        answer=Session,
+        refusals=[404, 409],
+        door=Door.STOP_OR_REPORT,
+    )
     def post(self, call: Call, session_id: str) -> SessionView:
         return call.apply(sessions.hibernate, session_id)
 
 
 class Heartbeat(Route):
     @endpoint(
-        "Keep a session from idling, and learn if it has ended", Power.LOOK, answer=Session, refusals=[404]
+        "Keep a session from idling, and learn if it has ended",
+        Power.LOOK,
+        answer=Session,
+        refusals=[404],
+        door=Door.STOP_OR_REPORT,
     )
     def post(self, call: Call, session_id: str) -> SessionView:
         return call.apply(sessions.heartbeat, session_id)

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
+from typing import cast
 
 from accounts.actors import Actor, Power
+from accounts.models import Key
 from billing.meters import Meter
 from billing.models import Charge
 from billing.spenders import Spender
@@ -62,7 +64,7 @@ class HoldView:
 
 
 def call(books: Books, actor: Actor, work: Work) -> CallView:
-    spender, meter, cost = _admit(books, actor, work, books.now + MILLISECOND, "this call")
+    spender, meter, cost = _admit(books, actor, work, books.now + MILLISECOND, "call")
     nanos, unpriced = cost.nanos or 0, cost.nanos is None
     if work.dry_run:
         return CallView(None, 0, nanos, unpriced)
@@ -72,7 +74,7 @@ def call(books: Books, actor: Actor, work: Work) -> CallView:
 
 def take(books: Books, actor: Actor, work: Work, ttl_seconds: int = DEFAULT_TTL_SECONDS) -> HoldView:
     expires_at = books.now + timedelta(seconds=ttl_seconds)
-    spender, meter, cost = _admit(books, actor, work, expires_at, "this hold")
+    spender, meter, cost = _admit(books, actor, work, expires_at, "hold")
     if work.dry_run:
         return HoldView(None, Hold.Status.CANCELLED, cost.nanos or 0, 0, cost.nanos is None, expires_at)
     hold = Hold(
@@ -90,6 +92,7 @@ def take(books: Books, actor: Actor, work: Work, ttl_seconds: int = DEFAULT_TTL_
         **spender.columns(),
     )
     books.rows.add(hold)
+    count_open(books, hold, 1)
     books.hold(spender, hold.spread)
     books.schedule(expires_at)
     return _view(hold)
@@ -136,8 +139,16 @@ def cancel(books: Books, actor: Actor, hold_id: str) -> HoldView:
 def close(books: Books, hold: Hold, status: str) -> None:
     if hold.status == Hold.Status.OPEN:
         books.free(hold.spender, hold.spread)
+        count_open(books, hold, -1)
     hold.status = status
     books.rows.save(hold)
+
+
+def count_open(books: Books, hold: Hold, change: int) -> None:
+    # A key's row outlives its deletion.
+    key = cast(Key, books.rows.get(Key, hold.key_id))
+    key.open_holds += change
+    books.rows.save(key)
 
 
 def work_out_cost(meter: Meter, quantity: Decimal | None, amount_nanos: int | None) -> Cost:
@@ -177,7 +188,7 @@ def _admit(books: Books, actor: Actor, work: Work, until: datetime, what: str) -
     cost = work_out_cost(meter, work.quantity, work.amount_nanos)
     admission.check_size(books, cost.nanos or 0, cost.field)
     spread = None if cost.nanos is None else Lump(cost.nanos, books.now, until)
-    admission.check_budgets(books, actor, spender, spread, meter.price_nanos, what, dry_run=work.dry_run)
+    admission.admit(books, actor, spender, meter, spread, what, dry_run=work.dry_run)
     return spender, meter, cost
 
 

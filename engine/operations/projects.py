@@ -7,6 +7,7 @@ from core.ids import hash_secret, new_secret
 from core.refusals import AlreadyExists, InvalidRequest, NotFound
 from engine.books import Books
 from engine.operations import budgets, sessions
+from sessions.models import Session
 
 
 def create_project(books: Books, actor: Actor, *, slug: str, name: str = "") -> Project:
@@ -36,10 +37,35 @@ def create_key(books: Books, actor: Actor, *, project: str, name: str) -> tuple[
     if _project(books, project) is None:
         raise InvalidRequest({"project": f"There is no project {project!r}."})
     key = Key(id=books.new_id("gk", 4), project=project, name=name, created_at=books.now)
-    secret = new_secret(key.id)
-    key.secret_hash = hash_secret(secret)
-    books.log("key.created", actor, key=key.id, name=name, project=project)
-    return books.rows.add(key), secret
+    _log(books, "key.created", actor, key)
+    return books.rows.add(key), _new_secret(key)
+
+
+def rotate_key(books: Books, actor: Actor, key_id: str) -> tuple[Key, str]:
+    """The old secret stops working at once. The id, budgets, spend and sessions stay."""
+    key = managed_key(books, actor, key_id)
+    books.rows.save(key)
+    _log(books, "key.rotated", actor, key)
+    return key, _new_secret(key)
+
+
+def stop_key(books: Books, actor: Actor, key_id: str, *, reason: str = "") -> Key:
+    key = managed_key(books, actor, key_id)
+    if key.stopped_at is None or reason not in ("", key.stop_reason):
+        key.stopped_at, key.stop_reason = key.stopped_at or books.now, reason
+        books.rows.save(key)
+        _log(books, "key.stopped", actor, key, reason=reason)
+        sessions.release_all(books, actor, "key_stopped", key_id=key.id, status=Session.Status.LIVE)
+    return key
+
+
+def start_key(books: Books, actor: Actor, key_id: str) -> Key:
+    key = managed_key(books, actor, key_id)
+    if key.stopped_at:
+        key.stopped_at, key.stop_reason = None, ""
+        books.rows.save(key)
+        _log(books, "key.started", actor, key)
+    return key
 
 
 def delete_key(books: Books, actor: Actor, key_id: str) -> None:
@@ -64,7 +90,17 @@ def _retire(books: Books, actor: Actor, key: Key) -> None:
     _forget(books, actor, ("key", key.id))
     key.deleted_at = books.now
     books.rows.save(key)
-    books.log("key.deleted", actor, key=key.id, name=key.name, project=key.project)
+    _log(books, "key.deleted", actor, key)
+
+
+def _new_secret(key: Key) -> str:
+    secret = new_secret(key.id)
+    key.secret_hash = hash_secret(secret)
+    return secret
+
+
+def _log(books: Books, type: str, actor: Actor, key: Key, **data: str) -> None:
+    books.log(type, actor, key=key.id, name=key.name, project=key.project, **data)
 
 
 def _forget(books: Books, actor: Actor, target: Target) -> None:

@@ -44,7 +44,9 @@ def create(
 def resume(books: Books, actor: Actor, session_id: str, *, timeout_seconds: int | None = None) -> SessionView:
     session = _own_session(books, actor, session_id)
     _require_status(session, Session.Status.HIBERNATED, "resumed")
-    _start(books, actor, session, timeout_seconds or session.timeout_seconds)
+    # Its own may be above a limit that was lowered since.
+    own_timeout = min(session.timeout_seconds, books.org.max_timeout_seconds)
+    _start(books, actor, session, timeout_seconds or own_timeout)
     return view(session, actor)
 
 
@@ -115,7 +117,8 @@ def _start(books: Books, actor: Actor, session: Session, timeout_seconds: int) -
     expires_at = books.now + timedelta(seconds=timeout_seconds)
     hour = rules.next_hour(meter, books.now, expires_at)
     admission.check_size(books, hour.total_nanos, "meter")
-    admission.check_budgets(books, actor, session.spender, hour, hour.price_nanos, f"this {session.kind}")
+    admission.admit(books, actor, session.spender, meter, hour, session.kind)
+    hours.count_live(books, session, 1)
     session.status = Session.Status.LIVE
     session.timeout_seconds, session.expires_at, session.heartbeat_at = timeout_seconds, expires_at, books.now
     hours.open_hour(books, session, meter, hour)

@@ -8,7 +8,8 @@ from core.refusals import Refusal
 
 
 def kinds_of(base):
-    return [kind for child in base.__subclasses__() for kind in (child, *kinds_of(child))]
+    kinds = [kind for child in base.__subclasses__() for kind in (child, *kinds_of(child))]
+    return [kind for kind in kinds if hasattr(kind, "code")]
 
 
 def test_the_health_check_needs_no_credential_and_no_query(http, django_assert_num_queries):

@@ -8,7 +8,7 @@ from accounts import queries
 from accounts.actors import Power
 from accounts.models import Role
 from api.endpoints import Call, Route, endpoint
-from api.fields import Choice, Slug, Time, optional_text
+from api.fields import Choice, Secret, Slug, Time, optional_text
 from api.shapes import Input, PageQuery, page
 from core.links import public_url
 from core.paging import Page
@@ -30,8 +30,8 @@ class Org(serializers.Serializer):
 
 
 class FoundedOrg(Org):
-    ownerToken = serializers.CharField(source="token", allow_null=True, help_text="Shown once.")
-    inviteUrl = serializers.CharField(source="invite_url", allow_null=True, help_text="Shown once.")
+    ownerToken = Secret(source="token")
+    inviteUrl = Secret(source="invite_url")
 
 
 class NewMember(Input):
@@ -42,8 +42,8 @@ class NewMember(Input):
 class AddedMember(serializers.Serializer):
     email = serializers.CharField()
     role = Choice(Role.values)
-    token = serializers.CharField(allow_null=True, help_text="Shown once.")
-    inviteUrl = serializers.CharField(source="invite_url", allow_null=True, help_text="Shown once.")
+    token = Secret()
+    inviteUrl = Secret(source="invite_url")
 
 
 def _add_member(books: Books, call: Call, email: str, role: str) -> dict[str, Any]:
@@ -65,7 +65,8 @@ class Orgs(Route):
         def add_owner(books: Books) -> dict[str, Any]:
             return vars(books.org) | _add_member(books, call, call.args["owner_email"], Role.OWNER)
 
-        return found(call.actor, slug=call.args["slug"], name=call.args.get("name", ""), then=add_owner)
+        slug, name = call.args["slug"], call.args.get("name", "")
+        return call.commit(lambda then: found(call.actor, slug=slug, name=name, then=then), add_owner)
 
 
 class OrgMembers(Route):

@@ -11,8 +11,8 @@ from api.endpoints import Call, Route, endpoint
 from api.fields import Choice, Time
 from api.routes.sessions import STATUSES, Session
 from api.shapes import PageQuery, page
+from core.lookups import one
 from core.paging import Page
-from core.refusals import NotFound
 from engine import tasks
 from engine.operations import sessions
 from sessions import queries
@@ -33,9 +33,7 @@ def _with_org(view: SessionView, slug: str) -> dict[str, Any]:
 
 
 def _apply(call: Call, operation: Callable[..., SessionView], session_id: str) -> dict[str, Any]:
-    session = queries.fleet_sessions(call.actor).filter(pk=session_id).first()
-    if session is None:
-        raise NotFound.of("session")
+    session = one(queries.fleet_sessions(call.actor), session_id, "session")
     return call.write(
         lambda books: _with_org(operation(books, call.actor, session_id), books.org.slug), session.org_id
     )

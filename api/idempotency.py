@@ -1,0 +1,34 @@
+"""The `Idempotency-Key` header."""
+
+import json
+from typing import Any
+
+from django.http import HttpRequest
+from rest_framework import serializers
+
+from accounts.credentials import Credential
+from api.fields import Secret
+from api.shapes import shared
+from core.refusals import InvalidRequest
+from engine.receipts import Once
+
+MAX_KEY_LENGTH = 255
+
+
+def once(
+    request: HttpRequest, credential: Credential, args: dict[str, Any], answer: type[serializers.Serializer]
+) -> Once | None:
+    key = request.META.get("HTTP_IDEMPOTENCY_KEY")
+    if key is None or request.method != "POST":
+        return None
+    if not 0 < len(key) <= MAX_KEY_LENGTH:
+        raise InvalidRequest({"": f"An Idempotency-Key has 1 to {MAX_KEY_LENGTH} characters."})
+    shape = shared(answer)
+
+    def without_secrets(result: Any) -> dict[str, Any]:
+        secrets = [name for name, field in shape.fields.items() if isinstance(field, Secret)]
+        return {**shape.to_representation(result), **dict.fromkeys(secrets)}
+
+    # From the parsed body, so that spacing and the order of fields make no difference.
+    asked = json.dumps([request.path, args], sort_keys=True, default=str)
+    return Once(credential.id, key, asked, without_secrets)

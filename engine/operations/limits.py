@@ -1,0 +1,87 @@
+"""The operator's limits and stops, and an organisation's requests for more."""
+
+from accounts.actors import Actor, Power
+from billing.meters import SESSION_PRODUCTS
+from core.clock import rfc3339
+from core.refusals import AlreadyExists, InvalidRequest, InvalidState, NotFound
+from engine import admission
+from engine.books import Books
+from engine.operations import sessions
+from limits.catalogue import LIMITS, create_bucket
+from limits.models import LimitRequest
+from sessions.models import Session
+
+
+def set_limits(books: Books, actor: Actor, **values: int) -> None:
+    """By name. Sessions that are live stay, even above a lowered limit."""
+    actor.require(Power.OPERATE)
+    # The time up to now refills the bucket at the old rate.
+    admission.keep_create_bucket(books, create_bucket(books.org, books.now))
+    for name, value in values.items():
+        limit = LIMITS[name]
+        if (before := limit.of(books.org)) != value:
+            setattr(books.org, limit.column, value)
+            books.log("limit.changed", actor, name=name, label=limit.label, before=before, after=value)
+
+
+def stop(books: Books, actor: Actor, product: str, *, reason: str) -> None:
+    """Stopping again only rewords the reason."""
+    actor.require(Power.OPERATE)
+    earlier = books.org.stops.get(product, {})
+    if earlier.get("reason") == reason:
+        return
+    books.org.stops[product] = {"reason": reason, "since": earlier.get("since", rfc3339(books.now))}
+    books.log("stop.set", actor, product=product, reason=reason)
+    kinds = [kind for kind, its_product in SESSION_PRODUCTS.items() if its_product == product]
+    sessions.release_all(books, actor, "stopped_by_admin", kind__in=kinds, status=Session.Status.LIVE)
+
+
+def lift_stop(books: Books, actor: Actor, product: str) -> None:
+    actor.require(Power.OPERATE)
+    if books.org.stops.pop(product, None):
+        books.log("stop.lifted", actor, product=product)
+
+
+def ask(books: Books, actor: Actor, *, limit: str, value: int, reason: str) -> LimitRequest:
+    actor.require(Power.MANAGE)
+    terms = LIMITS[limit]
+    if not terms.of(books.org) < value <= terms.most:
+        raise InvalidRequest(
+            {"value": f"Ask for more than the present {terms.of(books.org):,}, and at most {terms.most:,}."}
+        )
+    if books.rows.find(LimitRequest.of(books.org.id).filter(limit=limit, status=LimitRequest.Status.PENDING)):
+        raise AlreadyExists("The operator has yet to answer an earlier request for this limit.")
+    request = LimitRequest(
+        id=books.new_id("lrq"),
+        limit=limit,
+        value=value,
+        reason=reason,
+        requested_by=actor.name,
+        created_at=books.now,
+        status=LimitRequest.Status.PENDING,
+    )
+    _log(books, "limit.requested", actor, request, reason=reason)
+    return books.rows.add(request)
+
+
+def decide(books: Books, actor: Actor, request_id: str, *, status: str, note: str = "") -> LimitRequest:
+    actor.require(Power.OPERATE)
+    request = books.rows.get(LimitRequest, request_id)
+    if request is None:
+        raise NotFound.of("limit request")
+    if request.status == status:
+        return request
+    if request.status != LimitRequest.Status.PENDING:
+        raise InvalidState(f"This request is already {request.status}.")
+    request.status, request.note, request.decided_at = status, note, books.now
+    books.rows.save(request)
+    _log(books, f"limit.{status}", actor, request, note=note)
+    # The limit may have been raised further since, and an approval mustn't lower it.
+    if status == LimitRequest.Status.APPROVED and request.value > LIMITS[request.limit].of(books.org):
+        set_limits(books, actor, **{request.limit: request.value})
+    return request
+
+
+def _log(books: Books, type: str, actor: Actor, request: LimitRequest, **data: str) -> None:
+    label = LIMITS[request.limit].label
+    books.log(type, actor, requestId=request.id, name=request.limit, label=label, value=request.value, **data)
