@@ -67,9 +67,9 @@ def org_page(
                 visit.actor.require(power)
                 return page(visit, **arguments)
             except writer.DATABASE_DOWN:
-                return _error_page(Unavailable(writer.DATABASE_DOWN_DETAIL))
+                return error_page(Unavailable(writer.DATABASE_DOWN_DETAIL))
             except Refusal as refusal:
-                return _error_page(refusal)
+                return error_page(refusal)
 
         return view
 
@@ -98,8 +98,8 @@ def _to_login(request: HttpRequest, slug: str) -> HttpResponse:
     )
 
 
-def _error_page(refusal: Refusal) -> HttpResponse:
+def error_page(refusal: Refusal, home: str = "/") -> HttpResponse:
     # Rendered without the request, whose user and messages would need the database.
-    html = render_to_string("error.html", {"refusal": refusal})
+    html = render_to_string("error.html", {"refusal": refusal, "home": home})
     headers = {"Retry-After": str(refusal.retry_after)} if refusal.retry_after else {}
     return HttpResponse(html, status=refusal.status, headers=headers)

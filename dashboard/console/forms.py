@@ -1,0 +1,68 @@
+from typing import Any
+
+from django import forms
+
+from accounts.models import Role
+from core.validators import MAX_NAME_LENGTH
+from dashboard.access import Visit
+from dashboard.entry.forms import OrganisationForm
+from dashboard.forms import CountField, EngineForm, ListFilter, ReasonField
+from limits.catalogue import LIMITS
+from limits.models import LimitRequest
+
+MAX_EMAIL_LENGTH = 254
+
+
+class OrgFilter(ListFilter):
+    q = forms.CharField(required=False, max_length=MAX_NAME_LENGTH)
+
+
+class NewOrgForm(OrganisationForm):
+    email = forms.EmailField(label="Owner's email address", max_length=MAX_EMAIL_LENGTH)
+
+
+class MemberForm(EngineForm):
+    email = forms.EmailField(label="Email address", max_length=MAX_EMAIL_LENGTH)
+    role = forms.ChoiceField(choices=Role.choices, initial=Role.MEMBER)
+
+    identifying_field = "email"
+
+
+class LimitsForm(EngineForm):
+    def __init__(self, visit: Visit) -> None:
+        super().__init__(visit)
+        for name, limit in LIMITS.items():
+            self.fields[name] = CountField(
+                label=limit.label.capitalize(),
+                initial=f"{limit.of(visit.org):,}",
+                show_hidden_initial=True,
+                help_text=f"From {limit.least:,} to {limit.most:,}.",
+            )
+
+    def clean(self) -> None:
+        for name, value in list(self.cleaned_data.items()):
+            limit = LIMITS[name]
+            if not limit.least <= value <= limit.most:
+                self.add_error(name, f"Enter a number from {limit.least:,} to {limit.most:,}.")
+
+    @property
+    def edited(self) -> dict[str, Any]:
+        """A field left alone mustn't undo what was approved while the form was open."""
+        return {name: self.cleaned_data[name] for name in self.changed_data}
+
+
+class StopForm(EngineForm):
+    reason = ReasonField(
+        widget=forms.Textarea({"rows": 2}),
+        help_text="The organisation sees it in a banner, in its log and in each refusal.",
+    )
+
+
+class DecisionForm(EngineForm):
+    note = ReasonField(label="Note (optional)", required=False, help_text="The organisation sees it.")
+    status = forms.ChoiceField(
+        choices=[
+            choice for choice in LimitRequest.Status.choices if choice[0] != LimitRequest.Status.PENDING
+        ],
+        error_messages={"required": "Choose Approve or Decline."},
+    )

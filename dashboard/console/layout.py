@@ -1,0 +1,33 @@
+"""What every page of the console has."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+
+from accounts.actors import OPERATOR
+from core import clock
+from dashboard.access import Visit
+from limits.models import LimitRequest
+from limits.queries import all_requests, stops
+
+# The pages of one organisation, by the name of their template and their URL.
+SECTIONS = {"org": "Overview", "ledger": "Ledger", "activity": "Activity"}
+
+
+def show(request: HttpRequest, name: str, **context: Any) -> HttpResponse:
+    """`name` is that of both the template and the page's own URL."""
+    frame = {
+        "tab": name,
+        "tab_url": reverse(f"console:{name}", args=[context["org"].slug] if "org" in context else []),
+        "now": clock.now(),
+        "pending_count": all_requests(OPERATOR).filter(status=LimitRequest.Status.PENDING).count(),
+    }
+    status = 400 if "form" in context and context["form"].errors else 200
+    return render(request, f"console/{name}.html", frame | context, status=status)
+
+
+def show_section(visit: Visit, name: str, **context: Any) -> HttpResponse:
+    sections = [(label, visit.url(f"console:{each}"), each == name) for each, label in SECTIONS.items()]
+    return show(visit.request, name, org=visit.org, stopped=stops(visit.org), sections=sections, **context)

@@ -1,0 +1,49 @@
+"""Every organisation's requests for higher limits."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+
+from accounts.actors import OPERATOR
+from core.lookups import one
+from core.paging import page_of
+from core.refusals import InvalidState
+from dashboard.access import ACT, READ
+from dashboard.console.access import console_page, visit_to
+from dashboard.console.forms import DecisionForm
+from dashboard.console.layout import show
+from dashboard.console.queries import with_present_value
+from dashboard.forms import ListFilter
+from dashboard.layout import done
+from engine.operations import limits
+from limits.models import LimitRequest
+from limits.queries import all_requests
+
+
+@console_page(READ)
+def pending(request: HttpRequest) -> HttpResponse:
+    return _show(request)
+
+
+@console_page(ACT)
+def decide(request: HttpRequest, request_id: str) -> HttpResponse:
+    asked = one(all_requests(OPERATOR), request_id, "limit request")
+    visit = visit_to(request, asked.org.slug)
+    form = DecisionForm(visit)
+    back = visit.url("console:org") if request.GET.get("from") == "org" else reverse("console:limit_requests")
+    try:
+        decided = form.submit(lambda books: limits.decide(books, OPERATOR, request_id, **form.cleaned_data))
+    except InvalidState as refusal:
+        return done(visit, back, refusal.detail, messages.WARNING)
+    if decided is None:
+        return _show(request, form=form, deciding=with_present_value(asked))
+    return done(visit, back, f"{decided.status.capitalize()} the request from {visit.org.name}.")
+
+
+def _show(request: HttpRequest, **context: Any) -> HttpResponse:
+    chosen = ListFilter(request.GET).checked()
+    rows = all_requests(OPERATOR).filter(status=LimitRequest.Status.PENDING)
+    page = page_of(rows, with_present_value, chosen["cursor"])
+    return show(request, "limit_requests", page=page, **chosen, **context)

@@ -1,0 +1,44 @@
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.debug import sensitive_post_parameters
+
+from accounts.models import OperatorToken
+from core.ids import hash_secret
+from dashboard.access import ACT, FORM
+from dashboard.console import access
+
+
+class LoginForm(forms.Form):
+    token = forms.CharField(
+        label="Operator token",
+        widget=forms.PasswordInput({"autofocus": True, "placeholder": "op_…"}),
+        error_messages={"required": "Paste an operator token."},
+    )
+
+    def clean_token(self) -> OperatorToken:
+        secret = self.cleaned_data["token"].strip("\"'")
+        if not secret.startswith("op_"):
+            raise forms.ValidationError("This isn't an operator token, which starts with op_.")
+        for token in OperatorToken.objects.filter(secret_hash=hash_secret(secret)):
+            return token
+        raise forms.ValidationError("This token isn't known. It may have been cut short or deleted.")
+
+
+@sensitive_post_parameters("token")
+@access.console_page(FORM, public=True)
+def log_in(request: HttpRequest) -> HttpResponse:
+    form = LoginForm(request.POST if request.method == "POST" else None)
+    if not form.is_valid():
+        return render(request, "console/login.html", {"form": form}, status=400 if form.errors else 200)
+    access.begin(request, form.cleaned_data["token"])
+    wanted = request.GET.get("next", "")
+    ours = wanted.startswith("/operator") and url_has_allowed_host_and_scheme(wanted, allowed_hosts=None)
+    return redirect(wanted if ours else "console:orgs")
+
+
+@access.console_page(ACT)
+def log_out(request: HttpRequest) -> HttpResponse:
+    access.end(request)
+    return redirect("console:login")

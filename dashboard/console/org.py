@@ -1,0 +1,105 @@
+"""One organisation: its limits, stops and members, and its records."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+
+from accounts.actors import OPERATOR
+from accounts.models import Membership
+from activity.models import Entry
+from activity.queries import EntryView, view
+from core.links import public_url
+from core.paging import DEFAULT_PAGE_SIZE, Page, page_of
+from core.refusals import NotFound
+from dashboard.access import ACT, FORM, READ, Visit
+from dashboard.console import queries
+from dashboard.console.access import console_page, visit_to
+from dashboard.console.forms import LimitsForm, MemberForm, StopForm
+from dashboard.console.layout import show_section
+from dashboard.forms import ListFilter
+from dashboard.layout import done
+from engine.operations import limits, people
+from limits import queries as limit_queries
+from limits.catalogue import STOPPABLE
+from limits.models import LimitRequest
+
+RECENT = 8
+
+
+@console_page(READ)
+def overview(request: HttpRequest, slug: str) -> HttpResponse:
+    return _show(visit_to(request, slug))
+
+
+@console_page(FORM)
+def edit_limits(request: HttpRequest, slug: str) -> HttpResponse:
+    visit = visit_to(request, slug)
+    form = LimitsForm(visit)
+    form.submit(lambda books: limits.set_limits(books, OPERATOR, **form.edited))
+    if form.is_valid():
+        return done(visit, visit.url("console:org"), "Saved the limits.")
+    return _show(visit, form=form, editing_limits=True)
+
+
+@console_page(FORM)
+def stop(request: HttpRequest, slug: str, product: str) -> HttpResponse:
+    visit = visit_to(request, slug)
+    form = StopForm(visit, initial=visit.org.stops.get(_stoppable(product)))
+    form.submit(lambda books: limits.stop(books, OPERATOR, product, **form.cleaned_data))
+    if form.is_valid():
+        return done(visit, visit.url("console:org"), f"{product.capitalize()} are stopped.")
+    return _show(visit, form=form, stopping=product)
+
+
+@console_page(ACT)
+def restart(request: HttpRequest, slug: str, product: str) -> HttpResponse:
+    visit = visit_to(request, slug)
+    visit.write(lambda books: limits.lift_stop(books, OPERATOR, _stoppable(product)))
+    return done(visit, visit.url("console:org"), f"{product.capitalize()} can start again.")
+
+
+@console_page(FORM)
+def new_member(request: HttpRequest, slug: str) -> HttpResponse:
+    visit = visit_to(request, slug)
+    form = MemberForm(visit)
+    if made := form.submit(lambda books: people.invite(books, OPERATOR, **form.cleaned_data)):
+        return _show(visit, invited=made[0], invite_url=public_url(request, f"/invite/{made[1]}"))
+    return _show(visit, form=form, inviting=True)
+
+
+@console_page(READ)
+def ledger(request: HttpRequest, slug: str) -> HttpResponse:
+    visit, chosen = visit_to(request, slug), ListFilter(request.GET).checked()
+    return show_section(visit, "ledger", page=queries.ledger_page(visit.org.id, chosen["cursor"]), **chosen)
+
+
+@console_page(READ)
+def activity(request: HttpRequest, slug: str) -> HttpResponse:
+    visit, chosen = visit_to(request, slug), ListFilter(request.GET).checked()
+    return show_section(visit, "activity", page=_log(visit, chosen["cursor"]), **chosen)
+
+
+def _stoppable(product: str) -> str:
+    if product not in STOPPABLE:
+        raise NotFound(f"Only {' and '.join(STOPPABLE)} can be stopped.")
+    return product
+
+
+def _log(visit: Visit, cursor: str = "", size: int = DEFAULT_PAGE_SIZE) -> Page[EntryView]:
+    return page_of(Entry.of(visit.org.id), lambda entry: view(entry, OPERATOR), cursor, size)
+
+
+def _show(visit: Visit, **context: Any) -> HttpResponse:
+    asked = LimitRequest.of(visit.org.id).select_related("org").order_by("-id")
+    pending = {"status": LimitRequest.Status.PENDING}
+    requests = [*asked.filter(**pending), *asked.exclude(**pending)[:RECENT]]
+    return show_section(
+        visit,
+        "org",
+        glance=queries.glance(visit.org, visit.now),
+        limits=limit_queries.limits(visit.org, visit.now),
+        requests=[queries.with_present_value(each) for each in requests],
+        members=list(Membership.of(visit.org.id).order_by("id")),
+        page=_log(visit, size=RECENT),
+        **context,
+    )

@@ -1,0 +1,57 @@
+"""The list of organisations, and making one."""
+
+from typing import Any
+
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+
+from accounts.actors import OPERATOR
+from accounts.models import Organisation, Role
+from accounts.queries import organisations
+from core.links import public_url
+from core.paging import page_of
+from core.refusals import AlreadyExists
+from dashboard.access import FORM, READ
+from dashboard.console.access import console_page
+from dashboard.console.forms import NewOrgForm, OrgFilter
+from dashboard.console.layout import show
+from dashboard.console.queries import Glance, glance
+from engine import founding, writer
+from engine.operations import people
+
+
+@console_page(READ)
+def orgs(request: HttpRequest) -> HttpResponse:
+    return _show(request)
+
+
+@console_page(FORM)
+def new(request: HttpRequest) -> HttpResponse:
+    form = NewOrgForm(request.POST if request.method == "POST" else None, label_suffix="")
+    if form.is_valid():
+        slug, name, email = (form.cleaned_data[field] for field in ("slug", "name", "email"))
+        try:
+            owner, secret = founding.found(
+                OPERATOR,
+                slug=slug,
+                name=name,
+                then=lambda books: people.invite(books, OPERATOR, email=email, role=Role.OWNER),
+            )
+        except AlreadyExists as refusal:
+            form.add_error("slug", refusal.detail)
+        else:
+            # No redirect: the link would have to be stored to outlive one.
+            return _show(request, invited=owner, invite_url=public_url(request, f"/invite/{secret}"))
+    form.fields[next(iter(form.errors), "name")].widget.attrs["autofocus"] = True
+    return _show(request, form=form)
+
+
+def _show(request: HttpRequest, **context: Any) -> HttpResponse:
+    chosen = OrgFilter(request.GET).checked()
+    rows = organisations(OPERATOR).filter(Q(slug__icontains=chosen["q"]) | Q(name__icontains=chosen["q"]))
+    return show(request, "orgs", page=page_of(rows, _up_to_date, chosen["cursor"]), **chosen, **context)
+
+
+def _up_to_date(org: Organisation) -> Glance:
+    present = writer.read(org.id)
+    return glance(present.org, present.now)
