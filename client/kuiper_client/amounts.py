@@ -6,6 +6,7 @@ from decimal import ROUND_HALF_UP, Decimal
 _CENT = Decimal("0.01")
 _CURRENCY = re.compile(r"^(?:US\$|\$|USD)\s*|\s*(?:\$|USD)$", re.IGNORECASE)
 _NUMBER = re.compile(r"(?:[0-9]+|[1-9][0-9]{0,2}(?:,[0-9]{3})+)(?:\.[0-9]*)?|\.[0-9]+")
+_COUNT = re.compile(r"[0-9]+|[1-9][0-9]{0,2}(?:[,\s'\u2019_][0-9]{3})+")
 _PERCENTAGE = re.compile(r"[0-9]{1,3}")
 
 
@@ -26,6 +27,14 @@ def parse_amount(typed: str) -> Decimal:
             "Write decimals with a point, as in 12.50 or 1,250."
         )
     raise ValueError(f"{typed!r} is not an amount in US dollars. Write it like 20 or $1,200.50.")
+
+
+def parse_count(typed: str) -> int:
+    """A whole number from `10000`, `10,000` or `10 000`. A point may mean decimals, so it is refused."""
+    typed = typed.strip()
+    if not _COUNT.fullmatch(typed):
+        raise ValueError(f"{typed!r} is not a whole number. Write it like 500 or 10,000.")
+    return int(re.sub("[^0-9]", "", typed))
 
 
 def parse_percentages(typed: str) -> list[int]:

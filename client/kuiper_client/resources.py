@@ -80,6 +80,8 @@ class Key(Resource):
     project: str
     created_at: datetime
     last_used_at: datetime | None
+    stopped_at: datetime | None
+    stop_reason: str
 
 
 @dataclass(frozen=True)

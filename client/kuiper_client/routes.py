@@ -34,6 +34,18 @@ def delete_key(key_id: str) -> Request[None]:
     return _delete("/v1/keys", key_id)
 
 
+def stop_key(key_id: str, *, reason: str | None = None) -> Request[Key]:
+    return Request("PUT", f"/v1/keys/{segment(key_id)}/stop", Key.read, body={"reason": reason})
+
+
+def start_key(key_id: str) -> Request[None]:
+    return Request("DELETE", f"/v1/keys/{segment(key_id)}/stop", lambda _: None)
+
+
+def rotate_key(key_id: str) -> Request[NewKey]:
+    return Request("POST", f"/v1/keys/{segment(key_id)}/rotate", NewKey.read, body={})
+
+
 def budgets() -> Listing[Budget]:
     return Listing("/v1/budgets", Budget)
 

@@ -9,6 +9,7 @@ from core import refusals
 from kuiper_client import errors, routes
 from kuiper_client.connection import Connection
 from kuiper_client.credentials import Credentials
+from tests.api.test_service import kinds_of
 
 
 def problem(code, **fields):
@@ -29,8 +30,9 @@ def test_a_402_is_raised_with_its_fields(acme, live_server):
 
 
 def test_each_of_the_servers_refusals_has_a_class_of_the_same_name():
-    for refusal in refusals.Refusal.__subclasses__():
-        assert errors.Refusal._by_code[refusal.code].__name__ == refusal.__name__
+    served = {kind.code: kind.__name__ for kind in kinds_of(refusals.Refusal)}
+    assert {"rate_limited", "concurrency_limit", "key_stopped", "budget_exceeded"} <= served.keys()
+    assert served.items() <= {code: kind.__name__ for code, kind in errors.Refusal._by_code.items()}.items()
 
 
 def test_a_429_carries_its_limit_and_its_wait():

@@ -68,3 +68,34 @@ def test_a_name_is_never_read_as_part_of_a_path(kuiper, acme):
         kuiper(["projects", "rm", name], status=1)
     kuiper(["projects", "rm", " "], status=2)
     assert len(acme.owner.list("/v1/projects")) == 1
+
+
+def test_a_key_is_stopped_and_started_by_id_name_or_secret(kuiper, acme):
+    for reference in (acme.key.key_id, "agent", acme.key.token):
+        session = acme.key.start()
+        assert kuiper.json(f"keys stop {reference} --reason 'In a\nloop'")["stopReason"] == "In a\nloop"
+        assert acme.refresh(session)["releaseReason"] == "key_stopped"
+        assert kuiper("keys").stdout.endswith("stopped (In a loop)\n")
+        assert kuiper.json(f"keys start {reference}") == {"id": acme.key.key_id, "stoppedAt": None}
+        assert kuiper("keys").stdout.endswith("active\n")
+
+
+def test_a_secret_quoted_in_a_reason_stays_out_of_the_log(kuiper, acme):
+    kuiper(["keys", "stop", "agent", "--reason", f"Found {acme.key.token} online"])
+    assert acme.activity("key.stopped")[0]["data"]["reason"] == f"Found {acme.key.key_id}_… online"
+
+
+def test_rotating_prints_the_new_secret_alone_and_keeps_a_stop(kuiper, acme):
+    kuiper("keys stop agent")
+    said = kuiper(f"keys rotate {acme.key.token}")
+    assert "still stopped" in said.stderr
+    acme.key.get("/v1/me", 401)
+    assert Api(acme.owner.http, said.stdout.strip()).spend("1", 403)["code"] == "key_stopped"
+    assert Api(acme.owner.http, kuiper.json("keys rotate agent")["secret"]).key_id == acme.key.key_id
+
+
+def test_only_an_owner_or_admin_stops_starts_or_rotates_a_key(cli_of, acme):
+    for caller in (acme.member, acme.key):
+        for verb in ("stop", "start", "rotate"):
+            assert cli_of(caller).json(f"keys {verb} {acme.key.key_id}", 1)["code"] == "forbidden"
+    acme.key.spend("1")

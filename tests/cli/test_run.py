@@ -80,6 +80,59 @@ def test_the_command_ends_when_its_key_is_deleted(processes, acme):
     assert not any(map(is_running, pids))
 
 
+@pytest.mark.parametrize(
+    ("stopper", "ending", "code"),
+    [
+        ("owner", "its key was stopped (key_stopped)", "key_stopped"),
+        ("operator", "(stopped_by_admin)", "browsers_stopped"),
+    ],
+)
+def test_a_stop_ends_the_command_and_refuses_the_next(processes, operator, acme, stopper, ending, code):
+    process = processes.run(FAMILY)
+    pids = pids_from(process)
+    if stopper == "owner":
+        acme.owner.put(f"/v1/keys/{acme.key.key_id}/stop", reason="Runaway")
+    else:
+        operator.put("/v1/operator/orgs/acme/stops/browsers", reason="Runaway")
+    assert ending in finish(process, 1)
+    assert not any(map(is_running, pids))
+    assert f"Reason: Runaway ({code})" in finish(processes.run("true"), 1)
+
+
+def test_a_command_over_a_limit_is_told_which(processes, operator, acme):
+    operator.patch("/v1/operator/orgs/acme/limits", concurrentBrowsers=1)
+    acme.key.start()
+    said = finish(processes.run("true"), 1)
+    assert "1 of its 1 live browsers" in said
+    assert "(concurrency_limit)" in said
+
+
+def test_a_command_outlasts_429s_and_its_release_waits_its_turn(processes, acme, impostor, outage):
+    relay, statuses = impostor.answer, []
+    problem = {
+        "code": "rate_limited",
+        "status": 429,
+        "title": "No",
+        "detail": "No.",
+        "limit": "reportsPerMinute",
+    }
+
+    def refuse_reports(method, path, *rest):
+        first_release = path.endswith("/release") and impostor.paths.count(path) == 1
+        if path.endswith("/heartbeat") or first_release:
+            statuses.append(429)
+            return 429, {"Retry-After": "1"}, json.dumps(problem).encode()
+        return relay(method, path, *rest)
+
+    impostor.answer = refuse_reports
+    process = processes.run("echo $$; read _; exit 0", KUIPER_URL=impostor.url)
+    [pid] = pids_from(process)
+    wait_until(lambda: len(statuses) >= 3)
+    assert is_running(pid)
+    finish(process, 0)
+    assert only_session(acme)["releaseReason"] == "requested"
+
+
 def test_a_refused_command_is_never_started(processes, acme, tmp_path):
     acme.budget("0")
     assert "budget_exceeded" in finish(processes.run("touch started"), 1)

@@ -6,15 +6,17 @@ from kuiper_client import routes
 from kuiper_client.cli.connecting import connected
 from kuiper_client.cli.groups import ListingGroup
 from kuiper_client.cli.options import AsJson, ProjectSlug, Yes, confirm, project_slug
-from kuiper_client.cli.output import print_json, print_table, remark, report, say, when
+from kuiper_client.cli.output import Cell, Coloured, print_json, print_table, remark, report, say, when
 from kuiper_client.errors import BadUsage, Forbidden, NotFound
 from kuiper_client.redaction import KEY_ID, KEY_SECRET, redacted
-from kuiper_client.resources import Page
+from kuiper_client.resources import Key, NewKey, Page
 
 if TYPE_CHECKING:
     from kuiper_client.connection import Connection
 
-app = typer.Typer(cls=ListingGroup, help="List, create and delete gateway keys.")
+app = typer.Typer(cls=ListingGroup, help="List, create, stop, start, rotate and delete gateway keys.")
+
+WhichKey = Annotated[str, typer.Argument(metavar="KEY", help="Its id, name or secret.")]
 
 
 def find_key_id(kuiper: "Connection", reference: str, project: str | None = None) -> str:
@@ -49,10 +51,7 @@ def list_keys(project: ProjectSlug = None, as_json: AsJson = False) -> None:
     if as_json:
         print_json(Page(keys, None).raw)
     elif keys:
-        print_table(
-            ["Id", "Name", "Project", "Created", "Last used"],
-            [[k.id, k.name, k.project, when(k.created_at), when(k.last_used_at) or "never"] for k in keys],
-        )
+        print_table(["Id", "Name", "Project", "Created", "Last used", "Status"], [_row(key) for key in keys])
     else:
         remark("No keys. Make one with: kuiper keys create NAME -p PROJECT")
 
@@ -68,16 +67,49 @@ def create(
     """Create a key, and print its secret, alone on standard output. It is never shown again."""
     with connected(as_json) as kuiper:
         key = kuiper.send(routes.create_key(project=project, name=name))
-    if as_json:
-        print_json(key.raw)
-    else:
-        remark(f"Created the key {key.name} ({key.id}) in {key.project}. Its secret is shown only this once:")
-        say(key.secret)
+    _reveal(key, as_json, f"Created the key {key.name} ({key.id}) in {key.project}.")
+
+
+@app.command()
+def stop(
+    key: WhichKey,
+    reason: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="It goes in the log, and in each refusal.")
+    ] = None,
+    project: ProjectSlug = None,
+    as_json: AsJson = False,
+) -> None:
+    """Release a key's live sessions, and refuse its new work until it is started again."""
+    with connected(as_json) as kuiper:
+        key_id = find_key_id(kuiper, key.strip(), project)
+        # Everyone in the organisation can read the reason, and a leaked secret is a likely thing to quote.
+        stopped = kuiper.send(routes.stop_key(key_id, reason=reason and redacted(reason)))
+    report(as_json, stopped.raw, f"Stopped the key {stopped.name}. To undo that: kuiper keys start {key_id}")
+
+
+@app.command()
+def start(key: WhichKey, project: ProjectSlug = None, as_json: AsJson = False) -> None:
+    """Let a stopped key work again. The sessions that were released stay released."""
+    with connected(as_json) as kuiper:
+        key_id = find_key_id(kuiper, key.strip(), project)
+        kuiper.send(routes.start_key(key_id))
+    report(as_json, {"id": key_id, "stoppedAt": None}, f"Started the key {key_id}.")
+
+
+@app.command()
+def rotate(key: WhichKey, project: ProjectSlug = None, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Give a key a new secret, and print it, alone on standard output. The old one stops working at once."""
+    with connected(as_json) as kuiper:
+        key_id = find_key_id(kuiper, key.strip(), project)
+        confirm(f"Rotate the key {key_id}? Its present secret stops working at once.", yes=yes)
+        rotated = kuiper.send(routes.rotate_key(key_id))
+    still_stopped = ", which is still stopped" if rotated.stopped_at else ""
+    _reveal(rotated, as_json, f"Rotated the key {rotated.name} ({key_id}){still_stopped}.")
 
 
 @app.command()
 def rm(
-    key: Annotated[str, typer.Argument(help="Its id, name or secret.")],
+    key: WhichKey,
     project: ProjectSlug = None,
     yes: Yes = False,
     as_json: AsJson = False,
@@ -88,3 +120,17 @@ def rm(
         confirm(f"Delete the key {key_id} and release its sessions?", yes=yes)
         kuiper.send(routes.delete_key(key_id))
     report(as_json, {"id": key_id, "deleted": True}, f"Deleted the key {key_id}.")
+
+
+def _reveal(key: NewKey, as_json: bool, news: str) -> None:
+    if as_json:
+        print_json(key.raw)
+    else:
+        remark(f"{news} Its secret is shown only this once:")
+        say(key.secret)
+
+
+def _row(key: Key) -> list[Cell]:
+    because = f" ({' '.join(key.stop_reason.split())})" if key.stop_reason else ""
+    status = Coloured(f"stopped{because}", "red") if key.stopped_at else "active"
+    return [key.id, key.name, key.project, when(key.created_at), when(key.last_used_at) or "never", status]

@@ -108,7 +108,8 @@ def _release(kuiper: "Connection", session: Session) -> Session | KuiperError:
         except KuiperError as error:
             if not (pauses and isinstance(error, Unreachable | Unavailable | InternalError | RateLimited)):
                 return error
-        time.sleep(pauses.pop(0))
+            asked = error.retry_after if isinstance(error, RateLimited) else None
+        time.sleep(max(pauses.pop(0), min(asked or 0, ANSWER_SECONDS)))
 
 
 def _report(outcome: Outcome, session: Session, released: Session | KuiperError, as_json: bool) -> None:
