@@ -74,3 +74,8 @@ def unlocked_site(shared_unlocked_site):
 def site(request):
     """Three processes on PostgreSQL if DATABASE_URL names one, else one threaded process on SQLite."""
     return request.getfixturevalue("postgres_site" if ON_POSTGRES else "sqlite_site")
+
+
+@pytest.fixture
+def tenant(site):
+    return site.new_tenant()

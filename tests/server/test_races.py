@@ -1,13 +1,6 @@
 from functools import partial
 
-import pytest
-
 from tests.server import ledger, races
-
-
-@pytest.fixture
-def tenant(site):
-    return site.new_tenant()
 
 
 def test_fifty_creates_at_once_on_a_dollar_admit_exactly_eight(site, tenant):

@@ -97,6 +97,9 @@ class Site:
     def new_tenant(self):
         return make_tenant(self.operator, f"acme-{next(self._serial)}")
 
+    def set_limits(self, tenant, **limits):
+        self.operator.patch(f"/v1/operator/orgs/{tenant.slug}/limits", **limits)
+
     def join(self, tenant, role="owner"):
         """Accept that person's invitation. Returns them, logged in to the pages without a browser."""
         visitor = LiveVisitor(self.url)
