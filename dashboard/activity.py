@@ -10,7 +10,11 @@ from dashboard.layout import show
 ICONS = {
     "budget.blocked": "stop",
     "budget.threshold": "alert",
+    "stop.set": "stop",
+    "stop.lifted": "play",
+    "key.stopped": "stop",
     "budget": "gauge",
+    "limit": "gauge",
     "session": "browser",
     "project": "folder",
     "key": "key",

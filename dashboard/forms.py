@@ -7,10 +7,10 @@ from django import forms
 
 from core.money import to_nanos
 from core.refusals import AlreadyExists, InvalidRequest
-from core.validators import validate_name
+from core.validators import MAX_REASON_LENGTH, validate_name, validate_prose
 from dashboard.access import Visit
 from engine.books import Books
-from kuiper_client.amounts import parse_amount, parse_percentages
+from kuiper_client.amounts import parse_amount, parse_count, parse_percentages
 
 Result = TypeVar("Result")
 
@@ -43,6 +43,14 @@ class AmountField(ParsedField):
         return to_nanos(parse_amount(typed)) if typed.strip() else None
 
 
+class CountField(ParsedField):
+    widget = forms.TextInput({"inputmode": "numeric"})
+    default_error_messages = {"required": "Enter a number."}
+
+    def parse(self, typed: str) -> int | None:
+        return parse_count(typed) if typed.strip() else None
+
+
 class PercentagesField(ParsedField):
     def parse(self, typed: str) -> list[int]:
         return parse_percentages(typed)
@@ -51,6 +59,18 @@ class PercentagesField(ParsedField):
 class NameField(forms.CharField):
     default_validators = [validate_name]
     default_error_messages = {"required": "Enter a name."}
+
+
+class ReasonField(forms.CharField):
+    default_validators = [validate_prose]
+    default_error_messages = {"required": "Give a reason."}
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(max_length=MAX_REASON_LENGTH, **options)
+
+    def to_python(self, value: str | None) -> str | None:
+        # A browser counts a line break as one character, and sends two.
+        return super().to_python(value and value.replace("\r\n", "\n"))
 
 
 class EngineForm(forms.Form):

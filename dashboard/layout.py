@@ -11,11 +11,13 @@ from accounts import queries as people
 from accounts.models import Role
 from budgets import queries as budgets
 from dashboard.access import Visit
+from limits.queries import stops
 
 TABS = {
     "usage": "Usage",
     "projects": "Projects",
     "sessions": "Sessions",
+    "limits": "Limits",
     "activity": "Activity",
     "tokens": "Tokens",
 }
@@ -33,6 +35,7 @@ def show(visit: Visit, tab: str, **context: Any) -> HttpResponse:
         "tab": tab,
         "tabs": TABS,
         "tab_url": visit.url(tab),
+        "stops": stops(visit.org),
         "banners": budgets.banners(visit.actor, visit.now),
         "contacts": [] if visit.actor.manages else _contacts(visit),
         "server_url": settings.PUBLIC_URL or visit.request.build_absolute_uri("/").rstrip("/"),

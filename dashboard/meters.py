@@ -9,6 +9,7 @@ from budgets.queries import BudgetView
 # The most urgent first, each with its icon and its words.
 STATES = {
     "blocked": ("stop", "Blocking"),
+    "refused": ("alert", "Refused work"),
     "over": ("alert", "Limit reached"),
     "warn": ("alert", "Past an alert"),
     "ok": ("check", "Within budget"),
@@ -52,6 +53,16 @@ def meters(budgets: list[BudgetView], projects_of_keys: dict[str, str]) -> list[
     )
 
 
+def is_blocking(budget: BudgetView) -> bool:
+    """Whether a budget that refused work has run low, rather than met one oversized request.
+
+    It has unless most of it is left. Whoever may not see amounts learns only whether it is used up.
+    """
+    if budget.limit_nanos is None or budget.remaining_nanos is None:
+        return budget.state == "exceeded"
+    return 2 * budget.remaining_nanos <= budget.limit_nanos + (budget.extra_nanos or 0)
+
+
 def bar(spent_nanos: int | None, held_nanos: int | None, whole_nanos: int | None) -> Bar | None:
     if spent_nanos is None or held_nanos is None or whole_nanos is None:
         return None
@@ -69,7 +80,7 @@ def _length(part: int, whole: int) -> str:
 def _meter(budget: BudgetView, overlapping: list[BudgetView]) -> Meter:
     state = budget.state
     if budget.action == Budget.Action.BLOCK and (budget.refusing or state == "exceeded"):
-        state = "blocked"
+        state = "blocked" if is_blocking(budget) else "refused"
     elif state == "exceeded":
         state = "over"
     ceiling = None if budget.limit_nanos is None else budget.limit_nanos + (budget.extra_nanos or 0)

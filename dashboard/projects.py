@@ -10,12 +10,14 @@ from django.utils.text import slugify
 from accounts import queries
 from accounts.actors import Power
 from accounts.models import Key
+from core.lookups import one
 from core.refusals import NotFound
 from core.validators import MAX_SLUG_LENGTH, validate_slug
-from dashboard.access import FORM, READ, Visit, org_page
-from dashboard.forms import EngineForm, NameField
+from dashboard.access import ACT, FORM, READ, Visit, org_page
+from dashboard.forms import EngineForm, NameField, ReasonField
 from dashboard.layout import done, show
 from engine.operations import projects as operations
+from kuiper_client.redaction import redacted
 from sessions.models import Session
 from sessions.queries import sessions
 
@@ -41,6 +43,16 @@ class ProjectForm(EngineForm):
 
 class KeyForm(EngineForm):
     name = NameField(label="Name", help_text="Name it after the agent or gateway that will use it.")
+
+
+class StopForm(EngineForm):
+    reason = ReasonField(
+        label="Reason (optional)", required=False, help_text="It goes in the log, and in each refusal."
+    )
+
+    def clean_reason(self) -> str:
+        """A leaked secret is a likely thing to quote."""
+        return redacted(self.cleaned_data["reason"])
 
 
 @org_page(READ)
@@ -80,13 +92,39 @@ def new_key(visit: Visit, project: str) -> HttpResponse:
 
 @org_page(FORM, Power.MANAGE)
 def delete_key(visit: Visit, key_id: str) -> HttpResponse:
-    key = queries.keys(visit.actor).filter(pk=key_id).first()
-    if key is None:
-        raise NotFound.of("key")
+    key = _key(visit, key_id)
     if visit.posted:
         visit.write(lambda books: operations.delete_key(books, visit.actor, key_id))
         return done(visit, visit.url("projects"), f"Deleted the key “{key.name}”.")
     return _show(visit, deleting_key=key_id, ending=_unreleased(visit, key=key_id))
+
+
+@org_page(FORM, Power.MANAGE)
+def stop_key(visit: Visit, key_id: str) -> HttpResponse:
+    key = _key(visit, key_id)
+    form = StopForm(visit)
+    if form.submit(lambda books: operations.stop_key(books, visit.actor, key_id, **form.cleaned_data)):
+        return done(visit, visit.url("projects"), f"Stopped the key “{key.name}”.")
+    live = sessions(visit.actor, key=key_id, status=Session.Status.LIVE).count()
+    return _show(visit, form=form, stopping_key=key_id, ending=live)
+
+
+@org_page(ACT, Power.MANAGE)
+def start_key(visit: Visit, key_id: str) -> HttpResponse:
+    key = visit.write(lambda books: operations.start_key(books, visit.actor, key_id))
+    return done(visit, visit.url("projects"), f"Started the key “{key.name}” again.")
+
+
+@org_page(FORM, Power.MANAGE)
+def rotate_key(visit: Visit, key_id: str) -> HttpResponse:
+    if visit.posted:
+        _, secret = visit.write(lambda books: operations.rotate_key(books, visit.actor, key_id))
+        return _show(visit, rotated_key=key_id, secret=secret)
+    return _show(visit, rotating_key=_key(visit, key_id).id)
+
+
+def _key(visit: Visit, key_id: str) -> Key:
+    return one(queries.keys(visit.actor), key_id, "key")
 
 
 def _show(visit: Visit, **context: Any) -> HttpResponse:

@@ -11,6 +11,8 @@ from sessions import queries
 from sessions.models import Session
 
 REASONS = {reason: capitalised(words) for reason, words in RELEASE_REASONS.items()}
+# Something refused to let these go on, so they stand out.
+CUT_SHORT = ("budget_exceeded", "stopped_by_admin", "key_stopped")
 
 
 class SessionFilter(ListFilter):
@@ -22,7 +24,15 @@ def sessions(visit: Visit) -> HttpResponse:
     chosen = SessionFilter(visit.request.GET).checked()
     rows = queries.sessions(visit.actor, status=chosen["status"])
     page = page_of(rows, lambda session: queries.view(session, visit.actor), chosen["cursor"])
-    return show(visit, "sessions", page=page, statuses=Session.Status.choices, reasons=REASONS, **chosen)
+    return show(
+        visit,
+        "sessions",
+        page=page,
+        statuses=Session.Status.choices,
+        reasons=REASONS,
+        cut_short=CUT_SHORT,
+        **chosen,
+    )
 
 
 @org_page(ACT)

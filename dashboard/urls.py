@@ -1,7 +1,7 @@
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-from dashboard import activity, budgets, projects, sessions, tokens, usage
+from dashboard import activity, budgets, limits, projects, sessions, tokens, usage
 
 org_pages = [
     path("", RedirectView.as_view(pattern_name="usage")),
@@ -15,6 +15,11 @@ org_pages = [
     path("projects/<slug:project>/delete", projects.delete_project, name="delete_project"),
     path("projects/<slug:project>/keys/new", projects.new_key, name="new_key"),
     path("keys/<slug:key_id>/delete", projects.delete_key, name="delete_key"),
+    path("keys/<slug:key_id>/stop", projects.stop_key, name="stop_key"),
+    path("keys/<slug:key_id>/start", projects.start_key, name="start_key"),
+    path("keys/<slug:key_id>/rotate", projects.rotate_key, name="rotate_key"),
+    path("limits", limits.limits, name="limits"),
+    path("limits/<slug:name>/ask", limits.ask, name="ask_for_more"),
     path("sessions", sessions.sessions, name="sessions"),
     path("sessions/<slug:session_id>/release", sessions.release, name="release_session"),
     path("activity", activity.activity, name="activity"),
@@ -25,5 +30,6 @@ org_pages = [
 
 urlpatterns = [
     path("", include("dashboard.entry.urls")),
+    path("", include("dashboard.console.urls")),
     path("o/<slug:slug>/", include(org_pages)),
 ]

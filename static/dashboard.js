@@ -40,6 +40,7 @@ document.addEventListener("keydown", ({ key }) => {
 document.addEventListener("htmx:beforeRequest", ({ detail }) => {
   trouble.hidden = true;
   if (detail.elt.matches("a[id]")) opener = detail.elt.id;
+  else opener = detail.elt.querySelector("button[id]")?.id ?? opener;
 });
 
 // A form that opens comes into view. When it closes, the keyboard goes back to the link that opened it.

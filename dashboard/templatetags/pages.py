@@ -9,12 +9,27 @@ from django.templatetags.static import static
 from django.utils.html import format_html
 
 from core import clock, money
+from dashboard.meters import is_blocking
 
 register = template.Library()
 register.filter("dollars", money.display)
 register.filter("in_words", clock.in_words)
 register.filter("rfc3339", clock.rfc3339)
 register.filter("shell_word", shlex.quote)
+register.filter("is_blocking", is_blocking)
+
+
+@register.filter
+def count(number: int) -> str:
+    return f"{number:,}"
+
+
+@register.filter
+def duration(seconds: int) -> str:
+    """In the largest unit that says it exactly."""
+    units = ((3600, "hour"), (60, "minute"), (1, "second"))
+    number, unit = next((seconds // size, unit) for size, unit in units if seconds % size == 0)
+    return f"{number:,} {unit}{'' if number == 1 else 's'}"
 
 
 @register.filter

@@ -13,6 +13,9 @@ def managing_paths(tenant):
         f"budgets/{budget}/edit",
         f"budgets/{budget}/delete",
         f"keys/{tenant.key.key_id}/delete",
+        f"keys/{tenant.key.key_id}/stop",
+        f"keys/{tenant.key.key_id}/rotate",
+        "limits/concurrentBrowsers/ask",
         "budgets/new",
         "projects/new",
         "projects/proxima/delete",
@@ -41,13 +44,14 @@ def test_another_organisation_looks_like_one_that_does_not_exist(stranger, owner
 
 
 def test_another_organisations_rows_are_neither_listed_nor_changed(stranger, owner):
-    paths = managing_paths(stranger)[:3]
+    paths = managing_paths(stranger)[:5]
     session = stranger.key.start()
     log = stranger.owner.list("/v1/activity")
 
     for path in paths:
         owner.open(path, 404)
         owner.post(path, 404, limit="9", action="block")
+    owner.post(f"keys/{stranger.key.key_id}/start", 404)
     owner.post(f"sessions/{session['id']}/release", 404)
 
     assert stranger.owner.list("/v1/activity") == log
@@ -66,6 +70,7 @@ def test_a_member_is_offered_no_management_and_is_refused_it(acme, member):
         assert "Only an owner or admin" in member.open(path, 403).text
         member.post(path, 403, scope="org", limit="9", action="notify", name="mine")
 
+    member.post(f"keys/{acme.key.key_id}/start", 403)
     assert acme.key.key_id not in offered
     assert acme.owner.list("/v1/activity") == log
 
@@ -83,9 +88,11 @@ def test_a_member_sees_no_amount_percentage_or_geometry_on_any_page(acme, owner,
     assert "$187.31 of $213.57" in owner.open("usage").text
     for tab in TABS:
         assert figures.search(owner.open(tab).response.text)
-        assert figures.findall(member.open(tab).response.text) == []
+        # The Limits page's gauges count sessions and requests, not money.
+        hidden = re.compile(r"\$|213\.57|187\.31") if tab == "limits" else figures
+        assert hidden.findall(member.open(tab).response.text) == []
     page = member.open("usage")
-    assert "Blocking" in page.one(id=budget["id"]).text
+    assert "Refused work" in page.one(id=budget["id"]).text
     assert "Ask owner@acme.example or admin@acme.example to raise it" in page.banners[0]
 
 

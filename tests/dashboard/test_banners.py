@@ -76,3 +76,42 @@ def test_a_banner_that_outlasts_its_window_says_that_the_budget_has_reset(acme, 
     assert "blocked work before it reset on 1 February" in owner.open("usage").banners[0]
     clock.advance(minutes=15)
     assert owner.open("usage").banners == []
+
+
+def test_a_budget_is_said_to_be_blocking_only_once_it_has_run_low(acme, owner, member):
+    budget = acme.budget("10")
+    acme.key.spend("11", 402)
+
+    page = owner.open("usage")
+    assert (
+        "refused work that didn\u2019t fit. It has $10.00 left. Whatever fits still runs." in page.banners[0]
+    )
+    assert "Refused work" in page.one(id=budget["id"]).text
+    assert "blocking" not in page.text.lower()
+
+    acme.key.spend("9.50")
+    page = owner.open("usage")
+    assert "is blocking work. It has $0.50 left." in page.banners[0]
+    assert "Blocking" in page.one(id=budget["id"]).text
+    assert "refused work" in member.open("usage").banners[0]
+
+    acme.key.spend("0.50")
+    assert "is blocking work" in member.open("usage").banners[0]
+
+
+def test_a_stop_is_on_every_page_with_its_reason_until_the_operator_lifts_it(
+    operator, stranger, owner, member
+):
+    operator.put("/v1/operator/orgs/acme/stops/sandboxes", reason="<b>Mining</b> & spam")
+    operator.put("/v1/operator/orgs/globex/stops/browsers", reason="Unpaid")
+
+    for person in (owner, member):
+        for tab in TABS:
+            page = person.open(tab)
+            [banner] = page.banners
+            assert "sandboxes. None can start or resume until" in banner
+            assert banner.endswith("Reason: <b>Mining</b> & spam")
+            assert page.one(of_class="banner").all("form") == []
+
+    operator.delete("/v1/operator/orgs/acme/stops/sandboxes")
+    assert owner.open("usage").banners == []

@@ -62,3 +62,40 @@ def test_a_members_token_acts_as_them_until_they_and_nobody_else_delete_it(http,
 
     member.fill(f"tokens/{token_id}/delete")
     token.get("/v1/me", 401)
+
+
+def test_an_admin_stops_a_key_and_starts_it_again(acme, admin):
+    session, key_id = acme.key.start(), acme.key.key_id
+    question = admin.open(f"keys/{key_id}/stop").one(id="form")
+    assert "1 live session will be released" in question.text
+    assert "at most 500" in admin.send(question, 400, reason="x" * 501).error("reason")
+    assert acme.refresh(session)["status"] == "live"
+
+    row = admin.send(question, reason=f" In a <loop>: {acme.key.token} ").one(id=key_id)
+
+    assert row.one(of_class="badge").text == "Stopped"
+    assert row.text.endswith(f"Reason: In a <loop>: {key_id}_…")
+    assert acme.key.spend("1", 403)["code"] == "key_stopped"
+    assert "Its key was stopped" in admin.open("sessions").one(id=session["id"]).text
+    assert "1 stopped" in admin.open("limits").one(id="keys").text
+
+    assert "Stopped" not in admin.send(row.one("form")).one(id=key_id).text
+    acme.key.spend("1")
+
+
+def test_a_key_is_stopped_without_a_reason(acme, owner):
+    assert "Reason" not in owner.fill(f"keys/{acme.key.key_id}/stop").one(id=acme.key.key_id).text
+    acme.key.spend("1", 403)
+
+
+def test_a_rotated_secret_replaces_the_old_one_and_is_shown_once(http, acme, owner):
+    question = owner.open(f"keys/{acme.key.key_id}/rotate").one(id="form")
+    acme.key.spend("1")
+
+    page = owner.send(question)
+
+    rotated = Api(http, page.one(id="secret").text)
+    assert rotated.get("/v1/me")["id"] == acme.key.key_id
+    acme.key.get("/v1/me", 401)
+    assert "no-store" in page.response.headers["Cache-Control"]
+    assert rotated.token not in owner.open(f"keys/{acme.key.key_id}/rotate").response.text

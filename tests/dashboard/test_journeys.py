@@ -66,7 +66,13 @@ def test_an_admin_on_a_phone_copies_a_new_key_and_logs_out(live_server, http, ac
     key.spend("1000000")
     key.start()
 
-    for path in [*TABS, "budgets/new"]:
+    page.get_by_role("link", name="Stop key www").click()
+    page.get_by_label("Reason").fill("r" * 500)
+    page.get_by_role("button", name="Stop key").click()
+    expect(page.get_by_role("button", name="Start key")).to_be_focused()
+    key.spend("1", 403)
+
+    for path in [*TABS, "budgets/new", "limits/requestsPerMinute/ask", f"keys/{key.key_id}/rotate"]:
         page.goto(f"{live_server.url}/o/acme/{path}")
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
 

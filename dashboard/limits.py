@@ -1,0 +1,94 @@
+"""The operator's limits and stops as an organisation sees them, and its requests for more."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+from django.http import HttpResponse
+
+from accounts.actors import Power
+from accounts.queries import keys
+from core.paging import page_of
+from core.refusals import NotFound
+from dashboard.access import FORM, READ, Visit, org_page
+from dashboard.forms import CountField, EngineForm, ListFilter, ReasonField
+from dashboard.layout import done, show
+from dashboard.meters import Bar, bar
+from engine.operations import limits as operations
+from limits import queries
+from limits.catalogue import LIMITS, STOPPABLE
+from limits.models import LimitRequest
+
+NEAR_PERCENT = 80
+# By limit: its heading, and what it counts.
+WORDING = {
+    "concurrentBrowsers": ("Live browsers", "A hibernated one takes no slot"),
+    "concurrentSandboxes": ("Live sandboxes", "A hibernated one takes no slot"),
+    "createsPerMinute": ("Session starts", "Creates and resumes"),
+    "requestsPerMinute": ("API requests", "All keys together; each person has the same again"),
+    "maxTimeoutSeconds": ("Longest timeout", "The most that one session may ask for"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Gauge:
+    limit: queries.LimitView
+    heading: str
+    explanation: str
+    # `blocked`, `warn` or `ok`.
+    state: str
+    bar: Bar | None
+    pending: LimitRequest | None
+
+
+class RequestForm(EngineForm):
+    value = CountField(label="New limit")
+    reason = ReasonField(
+        label="Why you need it",
+        widget=forms.Textarea({"rows": 3}),
+        help_text="The operator reads this, and so can everyone in your organisation.",
+    )
+
+
+@org_page(READ)
+def limits(visit: Visit) -> HttpResponse:
+    return _show(visit)
+
+
+@org_page(FORM, Power.MANAGE)
+def ask(visit: Visit, name: str) -> HttpResponse:
+    limit = LIMITS.get(name)
+    if limit is None:
+        raise NotFound.of("limit")
+    form = RequestForm(visit)
+    if name == "maxTimeoutSeconds":
+        form.fields["value"].label = "New limit, in seconds"
+    form.fields["value"].help_text = f"It is now {limit.of(visit.org):,} {limit.label}."
+    if made := form.submit(lambda books: operations.ask(books, visit.actor, limit=name, **form.cleaned_data)):
+        return done(visit, visit.url("limits"), f"Asked the operator for {made.value:,} {limit.label}.")
+    return _show(visit, form=form, asking=name)
+
+
+def _show(visit: Visit, **context: Any) -> HttpResponse:
+    chosen = ListFilter(visit.request.GET).checked()
+    requests = queries.requests(visit.actor)
+    pending = {request.limit: request for request in requests.filter(status=LimitRequest.Status.PENDING)}
+    stops = {stop.product: stop for stop in queries.stops(visit.org)}
+    return show(
+        visit,
+        "limits",
+        gauges=[_gauge(limit, pending.get(limit.name)) for limit in queries.limits(visit.org, visit.now)],
+        products=[(product, stops.get(product)) for product in STOPPABLE],
+        stopped_keys=keys(visit.actor).exclude(stopped_at=None).count() if visit.actor.manages else 0,
+        page=page_of(requests, lambda request: (request, LIMITS[request.limit].label), chosen["cursor"]),
+        **chosen,
+        **context,
+    )
+
+
+def _gauge(limit: queries.LimitView, pending: LimitRequest | None) -> Gauge:
+    whole = limit.burst or limit.value
+    state = "ok"
+    if limit.used is not None and limit.used * 100 >= whole * NEAR_PERCENT:
+        state = "blocked" if limit.used >= whole else "warn"
+    return Gauge(limit, *WORDING[limit.name], state, bar(limit.used, 0, whole), pending)
