@@ -29,7 +29,8 @@ def test_a_member_releases_a_session_and_stays_on_the_filtered_list(acme, member
     assert acme.refresh(session)["releaseReason"] == "requested"
 
 
-def test_paging_reaches_every_session_and_every_entry_once(acme, owner):
+def test_paging_reaches_every_session_and_every_entry_once(operator, acme, owner):
+    operator.patch("/v1/operator/orgs/acme/limits", concurrentBrowsers=52, createsPerMinute=600)
     started = [acme.key.start()["id"] for _ in range(52)]
     for session_id in started[1:]:
         acme.key.post(f"/v1/sessions/{session_id}/release")
