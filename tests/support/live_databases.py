@@ -28,8 +28,8 @@ class Sqlite:
 
 
 class Postgres:
-    def __init__(self, url):
-        self.url = url
+    def __init__(self, url, server_url):
+        self.url, self.server_url = url, server_url
 
     def rows(self, query, *params):
         with psycopg.connect(self.url) as connection:
@@ -55,7 +55,7 @@ def fresh_postgres(server_url):
     with psycopg.connect(server_url, autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name}")
     try:
-        yield Postgres(urlsplit(server_url)._replace(path=f"/{name}").geturl())
+        yield Postgres(urlsplit(server_url)._replace(path=f"/{name}").geturl(), server_url)
     finally:
         with psycopg.connect(server_url, autocommit=True) as connection:
             connection.execute(f"DROP DATABASE {name} WITH (FORCE)")

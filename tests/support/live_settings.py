@@ -8,19 +8,22 @@ from core import clock
 from kuiper.settings import *  # noqa: F403
 from kuiper.settings import DATA_DIR, DATABASE_URL, INSTALLED_APPS
 
-INSTALLED_APPS = [*INSTALLED_APPS, f"{__name__}.FewerThreads"]
+INSTALLED_APPS = [*INSTALLED_APPS, f"{__name__}.SharedMachine"]
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 
 
-class FewerThreads(AppConfig):
-    """Each thread keeps a connection, and several sites must fit PostgreSQL's default of 100 at once."""
-
+class SharedMachine(AppConfig):
     name = __name__
 
     def ready(self):
+        from limits import front_door
+
+        # On a loaded machine a healthy Redis can miss the real timeout, and the count would then be split.
+        front_door.REDIS_TIMEOUT_SECONDS = 2
         if DATABASE_URL:
             from kuiper import serving
 
+            # Each keeps a connection, and several sites must fit PostgreSQL's default of 100 at once.
             serving.THREADS = 5
 
 
