@@ -11,7 +11,6 @@ from functools import partial
 from typing import Any
 
 from django.conf import settings
-from django.core.handlers.wsgi import WSGIHandler
 from django.core.signals import request_started
 from django.core.wsgi import get_wsgi_application
 from django.db import connections
@@ -39,7 +38,7 @@ def load(host: str) -> Callable[..., Any]:
     return partial(_answer_whole, application)
 
 
-def _answer_whole(application: WSGIHandler, environ: Any, start_response: Any) -> Any:
+def _answer_whole(application: Callable[..., Any], environ: Any, start_response: Any) -> Any:
     """Granian sends a list in one piece and with its length, and anything else in chunks."""
     head: list[Any] = []
     response = application(environ, lambda *status_and_headers: head.extend(status_and_headers))
