@@ -41,6 +41,8 @@ class Organisation(models.Model):
     live_sandboxes = models.IntegerField(default=0)
     creates_taken_parts = models.BigIntegerField(default=0)
     creates_as_of = models.DateTimeField(default=EPOCH)
+    # Most organisations have none, and their admissions needn't look.
+    rate_limit_count = models.IntegerField(default=0)
     # A `reason` and `since` for each product that the operator has stopped.
     stops = models.JSONField(default=dict)
 

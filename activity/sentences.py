@@ -111,6 +111,12 @@ SENTENCES: dict[str, str | Callable[[str, Data], str]] = {
     "limit.requested": _remarked("{actor} asked for a limit of {value:,} {label}.", "reason"),
     "limit.approved": _remarked("{actor} approved the request for {value:,} {label}.", "note"),
     "limit.declined": _remarked("{actor} declined the request for {value:,} {label}.", "note"),
+    "rate_limit.created": "{actor} limited {scope} {targetName} to {callsPerMinute:,} a minute.",
+    "rate_limit.updated": (
+        "{actor} changed the rate limit on {scope} {targetName} from {before[callsPerMinute]:,} a minute "
+        "(burst {before[burst]:,}) to {callsPerMinute:,} (burst {burst:,})."
+    ),
+    "rate_limit.deleted": "{actor} deleted the rate limit on {scope} {targetName}.",
     "budget.created": _budget_created,
     "budget.updated": _budget_updated,
     "budget.deleted": lambda actor, data: f"{actor} deleted {_budget(data)}.",

@@ -30,6 +30,7 @@ MAX_METADATA_BYTES = 4096
 MAX_METADATA_DEPTH = 32
 
 _NUMBER = re.compile(r"-?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,6})?")
+_SPACED_OFFSET = re.compile(r"(:[0-9.]+) (?=\d\d:?\d\d$)")
 _NOT_STORABLE = re.compile("[\x00\ud800-\udfff]")
 _DECIMAL_IN = {"type": ["string", "number"], "pattern": r"^[0-9]+(\.[0-9]{1,9})?$", "minimum": 0}
 
@@ -82,7 +83,7 @@ class Time(serializers.Field):
     def to_internal_value(self, data: Any) -> datetime:
         try:
             # The plus of an offset arrives as a space where a URL wasn't encoded.
-            instant = datetime.fromisoformat(re.sub(r"(:[0-9.]+) (?=\d\d:?\d\d$)", r"\1+", data).upper())
+            instant = datetime.fromisoformat(_SPACED_OFFSET.sub(r"\1+", data).upper())
         except (TypeError, ValueError):
             raise ValidationError(
                 "Give a date or a time, such as 2027-01-31 or 2027-01-31T09:30:00Z."
@@ -144,6 +145,13 @@ class Choice(serializers.ChoiceField):
     def __init__(self, choices: Sequence[str], **options: Any) -> None:
         faults: Any = {"invalid_choice": f"Give one of: {', '.join(choices)}."}
         super().__init__(choices=list(choices), error_messages=faults, **options)
+
+
+class Percentages(serializers.ListField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(
+            child=serializers.IntegerField(min_value=1, max_value=100), max_length=100, **options
+        )
 
 
 @extend_schema_field({"type": "object", "additionalProperties": True})

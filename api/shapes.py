@@ -19,6 +19,14 @@ MAX_FAULTS = 100
 class Input(serializers.Serializer):
     """Refuses a field that it doesn't know. A null, where one is allowed, is the same as leaving it out."""
 
+    # But for these, where null asks for something.
+    keeps_null: tuple[str, ...] = ()
+
+    @classmethod
+    def list_of(cls, most: int, **options: Any) -> serializers.ListSerializer:
+        too_many: Any = {"max_length": f"Send at most {most:,} at a time."}
+        return serializers.ListSerializer(child=cls(), max_length=most, error_messages=too_many, **options)
+
     def to_internal_value(self, data: Any) -> dict[str, Any]:
         if not isinstance(data, dict):
             raise ValidationError({"": ["Give a JSON object."]})
@@ -31,7 +39,7 @@ class Input(serializers.Serializer):
             faults |= cast(dict[str, Any], error.detail)
         if faults:
             raise ValidationError(faults)
-        return {name: value for name, value in values.items() if value is not None}
+        return {name: value for name, value in values.items() if value is not None or name in self.keeps_null}
 
     def _unknown(self, name: str) -> str:
         close = difflib.get_close_matches(name, list(self.fields), n=1)

@@ -1,10 +1,22 @@
 from django.urls import path, re_path
 
 from api.endpoints import Route
-from api.routes import accounts, activity, budgets, holds, limits, service, sessions, usage
+from api.routes import (
+    accounts,
+    activity,
+    budgets,
+    holds,
+    limits,
+    rate_limits,
+    service,
+    sessions,
+    stacks,
+    usage,
+)
 from api.routes.operator import limits as operator_limits
 from api.routes.operator import orgs
 from api.routes.operator import sessions as fleet
+from api.routes.operator import usage as operator_usage
 
 # Django tries them in order, so the busiest come first.
 ROUTES: dict[str, type[Route]] = {
@@ -34,9 +46,14 @@ ROUTES: dict[str, type[Route]] = {
     "v1/keys/<slug:id>/rotate": accounts.RotateKey,
     "v1/limits": limits.Limits,
     "v1/limit-requests": limits.LimitRequests,
+    "v1/rate-limits": rate_limits.RateLimits,
+    "v1/rate-limits/<slug:id>": rate_limits.OneRateLimit,
+    "v1/apply": stacks.Apply,
+    "api/limits": stacks.GridctlLimits,
     "v1/activity": activity.Activity,
     "v1/operator/orgs": orgs.Orgs,
     "v1/operator/orgs/<slug:slug>/members": orgs.OrgMembers,
+    "v1/operator/orgs/<slug:slug>/usage": operator_usage.OrgUsage,
     "v1/operator/orgs/<slug:slug>/limits": operator_limits.OrgLimits,
     "v1/operator/orgs/<slug:slug>/stops/<slug:product>": operator_limits.OrgStop,
     "v1/operator/limit-requests": operator_limits.AllLimitRequests,

@@ -1,7 +1,8 @@
 from django.db import models
 
+from accounts.actors import Actor, Power
 from accounts.models import Organisation, Record, TenantModel
-from billing.spenders import Spender
+from billing.spenders import MAX_TARGET_LENGTH, Spender
 from billing.spreads import Lump, Metered, Spread
 from core.fields import ExactDecimalField
 
@@ -14,7 +15,7 @@ class Attributed(models.Model):
     key_name = models.CharField(max_length=128, blank=True)
     client = models.CharField(max_length=128, blank=True)
     server = models.CharField(max_length=128, blank=True)
-    tool = models.CharField(max_length=258, blank=True)
+    tool = models.CharField(max_length=MAX_TARGET_LENGTH, blank=True)
     meter = models.CharField(max_length=64)
     billable = models.BooleanField()
 
@@ -26,6 +27,27 @@ class Attributed(models.Model):
         return Spender(self.project, self.key_id, self.key_name, self.client, self.server, self.tool)
 
 
+class Targeted(models.Model):
+    """What a budget or a rate limit applies to."""
+
+    scope = models.CharField(max_length=16)
+    target = models.CharField(max_length=MAX_TARGET_LENGTH, blank=True)
+    # What people call the target: for a key its name, else the target itself.
+    target_name = models.CharField(max_length=MAX_TARGET_LENGTH, blank=True)
+
+    class Meta:
+        abstract = True
+
+
+def within_reach(actor: Actor) -> models.Q:
+    """A key sees the `Targeted` rows that bind it. Any tag's may, since a key chooses its tags."""
+    actor.require(Power.LOOK)
+    if not actor.is_key:
+        return models.Q()
+    own = models.Q(scope="project", target=actor.project) | models.Q(scope="key", target=actor.id)
+    return own | ~models.Q(scope__in=["project", "key"])
+
+
 class Charge(Record, Attributed):
     """A line of the ledger. It never changes, and never crosses midnight UTC."""
 
@@ -33,9 +55,12 @@ class Charge(Record, Attributed):
         SESSION = "session"
         CALL = "call"
         HOLD = "hold"
+        EVENT = "event"
 
     cause = models.CharField(max_length=16, choices=Cause)
     cause_id = models.CharField(max_length=128, blank=True)
+    # The session that an event names.
+    session_id = models.CharField(max_length=64, blank=True)
     amount_nanos = models.BigIntegerField()
     unpriced = models.BooleanField(default=False)
     quantity = ExactDecimalField(null=True)
@@ -55,6 +80,12 @@ class Charge(Record, Attributed):
         if self.metered_from is None:
             return Lump.at(self.amount_nanos, self.started_at)
         return Metered(self.metered_from, self.started_at, self.ended_at, self.price_nanos or 0, self.per)
+
+
+class SeenEvent(Record):
+    """A usage event that has been counted. Its id is a hash of its organisation, sender and own id."""
+
+    seen_at = models.DateTimeField(db_index=True)
 
 
 DAILY_TOTAL_KEY = ("day", "project", "key_id", "meter", "billable", "client", "server", "tool")

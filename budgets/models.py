@@ -1,20 +1,16 @@
 from django.db import models
 
 from accounts.models import Membership, Record, TenantModel
-from billing.models import Attributed
+from billing.models import Attributed, Targeted
 from billing.spreads import Lump
 from core.fields import ExactDecimalField
 
 
-class Budget(Record):
+class Budget(Record, Targeted):
     class Action(models.TextChoices):
         BLOCK = "block"
         NOTIFY = "notify"
 
-    scope = models.CharField(max_length=16)
-    target = models.CharField(max_length=258, blank=True)
-    # What people call the target: for a key its name, else the target itself.
-    target_name = models.CharField(max_length=258, blank=True)
     period = models.CharField(max_length=16)
     timezone = models.CharField(max_length=64)
     action = models.CharField(max_length=16, choices=Action)

@@ -1,10 +1,11 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from accounts.actors import Actor, Power
 from activity.sentences import budget_name
+from billing.models import within_reach
 from budgets import rules
 from budgets.models import Budget, Dismissal
 from budgets.windows import Window
@@ -51,13 +52,7 @@ class Banner:
 
 
 def budgets(actor: Actor) -> QuerySet[Budget]:
-    """A key sees those that bind it. Any tag's budget may, since a key chooses its tags."""
-    actor.require(Power.LOOK)
-    rows = Budget.of(actor.org_id)
-    if actor.is_key:
-        own = Q(scope="project", target=actor.project) | Q(scope="key", target=actor.id)
-        return rows.filter(own | ~Q(scope__in=["project", "key"]))
-    return rows
+    return Budget.of(actor.org_id).filter(within_reach(actor))
 
 
 def budget(actor: Actor, budget_id: str) -> Budget:

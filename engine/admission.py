@@ -6,6 +6,7 @@ from datetime import datetime
 from accounts.actors import Actor
 from accounts.credentials import UNKNOWN_CREDENTIAL
 from accounts.models import Key
+from billing import ledger
 from billing.meters import Meter
 from billing.spenders import Spender
 from billing.spreads import Spread
@@ -13,12 +14,14 @@ from budgets import rules
 from budgets.models import Budget, Hold
 from budgets.refusals import BudgetExceeded
 from budgets.windows import MINUTE
+from core.clock import start_of_month
 from core.money import MAX_CHARGE_NANOS, MAX_MONTH_NANOS, display
 from core.refusals import InvalidRequest, Unauthenticated
 from engine import alerts
 from engine.books import Books
 from limits.buckets import Bucket
 from limits.catalogue import CONCURRENCY, MAX_OPEN_HOLDS, create_bucket
+from limits.models import RateLimit
 from limits.refusals import PRODUCT_STOPPED, ConcurrencyLimit, KeyStopped, RateLimited
 from sessions.models import Session
 
@@ -36,14 +39,21 @@ def admit(
     """Stops, rates, concurrency, budgets, in that order. `what` is `call`, `hold` or a kind of session."""
     key = books.rows.get(Key, spender.key_id) if spender.key_id else None
     _check_stops(books, key, meter.product)
-    creates = _check_create_rate(books) if meter.is_for_sessions else None
+    creates = create_bucket(books.org, books.now) if meter.is_for_sessions else None
+    rates = [(row, row.bucket(books.now)) for row in books.rate_limits_on(spender.targets())]
+    _check_rates(creates, rates)
     if meter.is_for_sessions:
         _check_slots(books, meter.product, what)
     elif key and what != "call":
         _check_open_holds(books, key)
     check_budgets(books, actor, spender, cost, meter.price_nanos, f"this {what}", dry_run=dry_run)
+    if dry_run:
+        return
     if creates:
         keep_create_bucket(books, creates.less_one())
+    for row, bucket in rates:
+        row.keep(bucket.less_one())
+        books.rows.save(row)
 
 
 def check_key_runs(key: Key) -> None:
@@ -66,12 +76,22 @@ def _check_stops(books: Books, key: Key | None, product: str) -> None:
         check_key_runs(key)
 
 
-def _check_create_rate(books: Books) -> Bucket:
-    bucket = create_bucket(books.org, books.now)
-    if bucket.wait_seconds:
-        cause = f"The organisation may create or resume {bucket.per_minute:,} sessions a minute."
-        raise RateLimited("createsPerMinute", bucket.wait_seconds, cause)
-    return bucket
+def _check_rates(creates: Bucket | None, rates: list[tuple[RateLimit, Bucket]]) -> None:
+    empty = [
+        RateLimited(
+            "callsPerMinute",
+            bucket.wait_seconds,
+            f"The rate limit on {row.scope} {row.target_name} allows {bucket.per_minute:,} a minute.",
+        )
+        for row, bucket in rates
+        if bucket.wait_seconds
+    ]
+    if creates and creates.wait_seconds:
+        cause = f"The organisation may create or resume {creates.per_minute:,} sessions a minute."
+        empty.append(RateLimited("createsPerMinute", creates.wait_seconds, cause))
+    if empty:
+        # Only after the longest wait does each have a token.
+        raise max(empty, key=lambda refusal: refusal.retry_after or 0)
 
 
 def _check_slots(books: Books, product: str, kind: str) -> None:
@@ -120,20 +140,31 @@ def key_spender(books: Books, actor: Actor) -> Spender:
     return Spender(key.project, key.id, key.name)
 
 
-def known_meter(books: Books, key: str) -> Meter:
-    meter = books.meter(key)
+def known_meter(books: Books, key: str, instant: datetime | None = None) -> Meter:
+    meter = books.meter(key, instant)
     if meter is None:
-        raise InvalidRequest({"meter": f"There is no meter {key!r}. GET /v1/meters lists them."})
+        fault = f"There is no meter {key!r}. GET /v1/meters lists them."
+        raise InvalidRequest({"meter": f"The meter {key} didn't exist yet." if books.meter(key) else fault})
     return meter
 
 
 def check_size(books: Books, nanos: int, field: str, freed_nanos: int = 0) -> None:
+    check_charge(nanos, field)
+    check_month(books, start_of_month(books.now), nanos - freed_nanos, field)
+
+
+def check_charge(nanos: int, field: str) -> None:
     if nanos > MAX_CHARGE_NANOS:
         raise InvalidRequest({field: f"One charge can be at most {display(MAX_CHARGE_NANOS)}."})
-    if (
-        nanos > freed_nanos
-        and books.org.month_nanos + books.org.held_nanos + nanos - freed_nanos > MAX_MONTH_NANOS
-    ):
+
+
+def check_month(books: Books, month: datetime, added_nanos: int, field: str) -> None:
+    if month == start_of_month(books.now):
+        so_far = books.org.month_nanos + books.org.held_nanos
+    else:
+        books.flush()
+        so_far = ledger.spent_nanos(books.org.id, month, start_of_month(month, 1), books.now)
+    if added_nanos > 0 and so_far + added_nanos > MAX_MONTH_NANOS:
         raise InvalidRequest({field: f"An organisation's month can be at most {display(MAX_MONTH_NANOS)}."})
 
 
@@ -145,7 +176,7 @@ def blocking_budgets(
         return []
     shortfalls = [
         shortfall
-        for budget in books.budgets_on(spender.targets())
+        for budget in books.budgets.on(spender.targets())
         if budget.action == Budget.Action.BLOCK and (shortfall := rules.shortfall(budget, cost, books.now))
     ]
     if record:

@@ -13,7 +13,9 @@ from budgets.models import Budget
 from core.clock import EPOCH, MILLISECOND, start_of_month
 from core.ids import sortable_id
 from engine import storage
+from engine.by_target import ByTarget
 from engine.rows import Rows
+from limits.models import RateLimit
 
 
 class Books:
@@ -28,7 +30,8 @@ class Books:
         self.rows = Rows(org)
         # Budgets whose alerts need a look.
         self.touched: dict[str, Budget] = {}
-        self._budgets: dict[Target, list[Budget]] = {}
+        self.budgets = ByTarget(self.rows, Budget)
+        self.rate_limits = ByTarget(self.rows, RateLimit)
         self._meter_versions: dict[str, list[MeterVersion]] = {}
         self._daily_increases: dict[tuple[Any, ...], DailyTotal] = {}
 
@@ -58,28 +61,8 @@ class Books:
             )
         return meter_at(key, self._meter_versions[key], instant or self.now)
 
-    def budgets_on(self, targets: list[Target]) -> list[Budget]:
-        """Only these are read, so the cost doesn't depend on how many budgets there are."""
-        if missing := [target for target in targets if target not in self._budgets]:
-            condition = f"target IN ({', '.join(['%s'] * len(missing))})"
-            found = self.rows.where(Budget, condition, [name for _, name in missing])
-            found.sort(key=lambda budget: budget.id)
-            for target in missing:
-                self._budgets[target] = [
-                    budget for budget in found if (budget.scope, budget.target) == target
-                ]
-        return [budget for target in targets for budget in self._budgets[target]]
-
-    def add_budget(self, budget: Budget) -> None:
-        target = (budget.scope, budget.target)
-        self._budgets[target] = [*self.budgets_on([target]), self.rows.add(budget)]
-        self.touch(budget)
-
-    def delete_budget(self, budget: Budget) -> None:
-        target = (budget.scope, budget.target)
-        self._budgets[target] = [other for other in self.budgets_on([target]) if other is not budget]
-        self.touched.pop(budget.id, None)
-        self.rows.delete(budget)
+    def rate_limits_on(self, targets: list[Target]) -> list[RateLimit]:
+        return self.rate_limits.on(targets) if self.org.rate_limit_count else []
 
     def touch(self, budget: Budget) -> None:
         self.touched[budget.id] = budget
@@ -87,7 +70,7 @@ class Books:
 
     def hold(self, spender: Spender, spread: Spread, sign: int = 1) -> None:
         self.org.held_nanos += sign * spread.total_nanos
-        for budget in self.budgets_on(spender.targets()):
+        for budget in self.budgets.on(spender.targets()):
             rules.add_held(budget, spread, self.now, sign)
             self.touch(budget)
 
@@ -102,7 +85,7 @@ class Books:
             self.org.month_nanos += charge.amount_nanos
         self._add_to_daily_total(spender, charge)
         spread = charge.spread
-        for budget in self.budgets_on(spender.targets()):
+        for budget in self.budgets.on(spender.targets()):
             rules.add_spent(budget, spread, self.now)
             self.touch(budget)
         return charge

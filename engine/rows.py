@@ -30,6 +30,12 @@ class Rows:
             return known if isinstance(known, model) else None
         return next(iter(self.where(model, "id = %s", [row_id])), None)
 
+    def among(self, model: type[Row], row_ids: Sequence[str]) -> list[Row]:
+        """Those that exist."""
+        if unknown := [row_id for row_id in row_ids if row_id not in self._known]:
+            self.where(model, *storage.any_of("id", unknown))
+        return [row for row_id in row_ids if isinstance(row := self._known.get(row_id), model)]
+
     def where(self, model: type[Row], condition: str, params: Sequence[Any]) -> list[Row]:
         """Matches what is stored, so `condition` mustn't depend on a change that isn't flushed."""
         return self._adopt(storage.select(model, f"org_id = %s AND {condition}", [self.org_id, *params]))

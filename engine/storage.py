@@ -3,6 +3,7 @@
 Statements are made once from the models' own fields, so they follow the schema.
 """
 
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -80,6 +81,13 @@ def select(model: type[Row], where: str, params: Sequence[Any]) -> list[Row]:
             values[position] = convert(values[position], column, database)
         rows.append(model.from_db("default", (), values))
     return rows
+
+
+def any_of(column: str, values: list[str]) -> tuple[str, list[Any]]:
+    """A condition and its parameter. One statement serves any number of values, so it can be prepared."""
+    if has_row_locks():
+        return f"{column} = ANY(%s)", [values]
+    return f"{column} IN (SELECT value FROM json_each(%s))", [json.dumps(values)]
 
 
 def insert(rows: Sequence[models.Model]) -> None:

@@ -6,9 +6,11 @@ from celery import shared_task
 from django.db.models import QuerySet
 
 from accounts.models import Organisation, Receipt
+from billing.models import SeenEvent
 from budgets.models import Hold
 from core import clock
 from engine import receipts, writer
+from engine.operations import events
 from engine.operations.holds import LATE_SETTLEMENT
 
 SWEEP_SECONDS = 5
@@ -45,6 +47,8 @@ def prune() -> None:
     stale: list[QuerySet] = [
         Hold.across_tenants.filter(expires_at__lt=forgotten).exclude(status=Hold.Status.OPEN),
         Receipt.across_tenants.filter(created_at__lt=clock.now() - receipts.LIFETIME),
+        # By then a repeat that states its time is refused as too old.
+        SeenEvent.across_tenants.filter(seen_at__lt=clock.now() - events.MAX_AGE - clock.DAY),
     ]
     for rows in stale:
         # In chunks, since on SQLite a long delete would hold up admissions.

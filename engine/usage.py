@@ -8,7 +8,7 @@ from django.db.models import Sum
 
 from accounts.actors import Actor, Power
 from billing import ledger
-from billing.spenders import SCOPE_COLUMNS
+from billing.spenders import SCOPE_COLUMNS, client_slug
 from budgets.models import Hold
 from core.clock import start_of_month
 from core.refusals import InvalidRequest
@@ -53,6 +53,8 @@ def report(
     actor.require(Power.LOOK)
     start, end = resolve_range(start, end, now)
     filters = {GROUP_COLUMNS[name]: value for name, value in only.items() if value}
+    if "client" in filters:
+        filters["client"] = client_slug(filters["client"])
     if actor.is_key and filters.setdefault("key_id", actor.id) != actor.id:
         raise InvalidRequest({"key": "A key can ask only for its own usage."})
     column = GROUP_COLUMNS.get(group_by)

@@ -16,6 +16,7 @@ from core.clock import start_of_month
 from core.money import cost_of
 from engine import storage
 from limits.catalogue import CONCURRENCY
+from limits.models import RateLimit
 from sessions.models import Session
 from sessions.rules import current_hold
 
@@ -35,6 +36,7 @@ def differences(org_id: int) -> list[str]:
 
 def _stored(org: Organisation, budgets: list[Budget]) -> Figures:
     figures: Figures = Counter({("month total",): org.month_nanos, ("held total",): org.held_nanos})
+    figures[("rate limits",)] = org.rate_limit_count
     for product, (_, counter) in CONCURRENCY.items():
         figures["live", product] = getattr(org, counter)
     for key_id, count in Key.of(org.id).values_list("id", "open_holds"):
@@ -50,7 +52,7 @@ def _stored(org: Organisation, budgets: list[Budget]) -> Figures:
 
 
 def _recomputed(org: Organisation, budgets: list[Budget]) -> tuple[Figures, list[str]]:
-    figures: Figures = Counter()
+    figures: Figures = Counter({("rate limits",): RateLimit.of(org.id).count()})
     faults = []
     now, month = org.clock, start_of_month(org.clock)
     by_target: dict[Target, list[Budget]] = defaultdict(list)

@@ -1,6 +1,33 @@
+from datetime import datetime
+
 from django.db import models
 
 from accounts.models import Record
+from billing.models import Targeted
+from limits.buckets import Bucket, default_burst
+
+
+class RateLimit(Record, Targeted):
+    """An owner's token bucket. Each admitted session, call or hold that matches takes a token."""
+
+    calls_per_minute = models.IntegerField()
+    # None for the default, which follows the rate.
+    burst = models.IntegerField(null=True)
+    taken_parts = models.BigIntegerField(default=0)
+    as_of = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["org", "target", "scope"], name="one_rate_limit_each")]
+
+    @property
+    def burst_in_force(self) -> int:
+        return self.burst or default_burst(self.calls_per_minute)
+
+    def bucket(self, now: datetime) -> Bucket:
+        return Bucket(self.calls_per_minute, self.burst_in_force, self.taken_parts, self.as_of).at(now)
+
+    def keep(self, bucket: Bucket) -> None:
+        self.taken_parts, self.as_of = bucket.taken_parts, bucket.as_of
 
 
 class LimitRequest(Record):

@@ -5,10 +5,11 @@ from django.db.models import QuerySet
 
 from accounts.actors import Actor, Power
 from accounts.models import Organisation
+from billing.models import within_reach
 from limits import front_door
 from limits.buckets import default_burst
 from limits.catalogue import CONCURRENCY, LIMITS, STOPPABLE, create_bucket
-from limits.models import LimitRequest
+from limits.models import LimitRequest, RateLimit
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,30 @@ class Stop:
     product: str
     reason: str
     since: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class RateLimitView:
+    id: str
+    scope: str
+    target: str
+    target_name: str
+    calls_per_minute: int
+    burst: int
+    tokens: int
+    state: str
+
+
+def rate_limits(actor: Actor) -> QuerySet[RateLimit]:
+    return RateLimit.of(actor.org_id).filter(within_reach(actor))
+
+
+def rate_limit_view(row: RateLimit, now: datetime) -> RateLimitView:
+    bucket = row.bucket(now)
+    state = "ok" if bucket.tokens else "exceeded"
+    return RateLimitView(
+        row.id, row.scope, row.target, row.target_name, bucket.per_minute, bucket.burst, bucket.tokens, state
+    )
 
 
 def limits(org: Organisation, now: datetime) -> list[LimitView]:

@@ -12,6 +12,7 @@ from hypothesis import settings as hypothesis_settings
 from accounts.credentials import new_operator_token
 from accounts.models import Organisation
 from engine import verify
+from kuiper.celery import app as celery_app
 from tests.support.cast import Api, make_tenant
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -29,6 +30,10 @@ class Clock:
 
     def advance(self, **duration):
         self._traveller.shift(timedelta(**duration))
+
+
+# In this process, even with REDIS_URL. Live sites have real workers.
+celery_app.conf.task_always_eager = True
 
 
 @pytest.fixture(autouse=True)

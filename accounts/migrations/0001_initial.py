@@ -74,6 +74,7 @@ class Migration(migrations.Migration):
                     "creates_as_of",
                     models.DateTimeField(default=datetime.datetime(1970, 1, 1, 0, 0, tzinfo=datetime.UTC)),
                 ),
+                ("rate_limit_count", models.IntegerField(default=0)),
                 ("stops", models.JSONField(default=dict)),
             ],
         ),

@@ -1,11 +1,9 @@
 from typing import Any
 
-from rest_framework import serializers
-
 from accounts.actors import Power
 from api.budget_shape import Budget
 from api.endpoints import Call, Route, endpoint
-from api.fields import Amount, Choice, TimeZone, optional_text
+from api.fields import Amount, Choice, Percentages, Text, TimeZone, optional_text
 from api.shapes import Input, PageQuery, page
 from billing.spenders import MAX_TARGET_LENGTH, SCOPES
 from budgets import models, queries
@@ -23,12 +21,7 @@ def _limit(**options: Any) -> Amount:
 class BudgetTerms(Input):
     timezone = TimeZone(required=False)
     action = Choice(models.Budget.Action.values, required=False)
-    notifyAt = serializers.ListField(
-        source="notify_at",
-        child=serializers.IntegerField(min_value=1, max_value=100),
-        max_length=100,
-        required=False,
-    )
+    notifyAt = Percentages(source="notify_at", required=False)
 
 
 class NewBudget(BudgetTerms):
@@ -45,11 +38,17 @@ class BudgetChange(BudgetTerms):
     )
 
 
+class BudgetQuery(PageQuery):
+    scope = Choice(SCOPES, required=False)
+    target = Text(MAX_TARGET_LENGTH, required=False)
+
+
 class Budgets(Route):
-    @endpoint("List budgets", Power.LOOK, query=PageQuery, answer=page(Budget))
+    @endpoint("List budgets", Power.LOOK, query=BudgetQuery, answer=page(Budget))
     def get(self, call: Call) -> Page:
         now = call.now()
-        return call.page(queries.budgets(call.actor), lambda row: queries.view(row, call.actor, now))
+        rows = queries.budgets(call.actor).filter(**call.args)
+        return call.page(rows, lambda row: queries.view(row, call.actor, now))
 
     @endpoint("Create a budget", Power.MANAGE, body=NewBudget, answer=Budget, status=201, refusals=[409])
     def post(self, call: Call) -> BudgetView:

@@ -1,21 +1,43 @@
 from rest_framework import serializers
 
 from accounts.actors import Power
-from api.endpoints import Call, Route, endpoint
-from api.fields import Choice, Money, Text, Time
-from api.shapes import PageQuery, TimeRange, page
+from api.endpoints import Call, Door, Route, endpoint
+from api.fields import Choice, Money, Text, Time, optional_text
+from api.routes.holds import Cost, Tags
+from api.shapes import Input, PageQuery, TimeRange, page
 from billing.meters import price_list
+from billing.spenders import MAX_TARGET_LENGTH
 from core.paging import Page
 from engine import usage
+from engine.operations import events
 
 
 class UsageFilters(TimeRange):
     project = Text(required=False)
     key = Text(required=False)
+    meter = Text(required=False)
+    client = Text(required=False)
+    server = Text(required=False)
+    tool = Text(MAX_TARGET_LENGTH, required=False, help_text="As `server__tool`.")
 
 
 class UsageQuery(UsageFilters):
     groupBy = Choice(list(usage.GROUP_COLUMNS), source="group_by", required=False)
+
+
+class Event(Tags, Cost):
+    id = Text(help_text="Each counts once for its sender.")
+    time = Time(required=False, allow_null=True, help_text="From 90 days ago to 5 minutes ahead.")
+    sessionId = optional_text(source="session_id")
+
+
+class Events(Input):
+    events = Event.list_of(events.MAX_BATCH)
+
+
+class EventTally(serializers.Serializer):
+    accepted = serializers.IntegerField()
+    duplicates = serializers.IntegerField()
 
 
 class UsageGroup(serializers.Serializer):
@@ -47,10 +69,21 @@ class Meter(serializers.Serializer):
     billable = serializers.BooleanField()
 
 
+def record_events(call: Call, org_id: int) -> events.Tally:
+    batch = [events.Event(**event) for event in call.args["events"]]
+    return call.write(lambda books: events.record(books, call.actor, batch), org_id)
+
+
 class Usage(Route):
-    @endpoint("Report usage, by default this month's", Power.LOOK, query=UsageQuery, answer=UsageReport)
+    @endpoint("Sum up usage, by default this month's", Power.LOOK, query=UsageQuery, answer=UsageReport)
     def get(self, call: Call) -> usage.Usage:
         return usage.report(call.actor, call.now(), **call.args)
+
+    @endpoint(
+        "Report usage after the fact", Power.SPEND, body=Events, answer=EventTally, door=Door.STOP_OR_REPORT
+    )
+    def post(self, call: Call) -> events.Tally:
+        return record_events(call, call.actor.org_id)
 
 
 class Meters(Route):

@@ -41,6 +41,28 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="SeenEvent",
+            fields=[
+                ("id", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("seen_at", models.DateTimeField(db_index=True)),
+                (
+                    "org",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="accounts.organisation",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+            managers=[
+                ("across_tenants", django.db.models.manager.Manager()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Charge",
             fields=[
                 ("id", models.CharField(max_length=64, primary_key=True, serialize=False)),
@@ -55,10 +77,17 @@ class Migration(migrations.Migration):
                 (
                     "cause",
                     models.CharField(
-                        choices=[("session", "Session"), ("call", "Call"), ("hold", "Hold")], max_length=16
+                        choices=[
+                            ("session", "Session"),
+                            ("call", "Call"),
+                            ("hold", "Hold"),
+                            ("event", "Event"),
+                        ],
+                        max_length=16,
                     ),
                 ),
                 ("cause_id", models.CharField(blank=True, max_length=128)),
+                ("session_id", models.CharField(blank=True, max_length=64)),
                 ("amount_nanos", models.BigIntegerField()),
                 ("unpriced", models.BooleanField(default=False)),
                 ("quantity", core.fields.ExactDecimalField(null=True)),

@@ -47,7 +47,8 @@ def create(
     if Budget.of(books.org.id).count() >= MAX_BUDGETS:
         raise InvalidRequest({"": f"An organisation can have {MAX_BUDGETS:,} budgets. Delete one first."})
     counters.recount(books.org.id, budget, books.now)
-    books.add_budget(budget)
+    books.budgets.add(budget)
+    books.touch(budget)
     books.log("budget.created", actor, **(alerts.about(budget) | _terms(books, budget)))
     return _view(books, actor, budget)
 
@@ -100,7 +101,8 @@ def update(
 def delete(books: Books, actor: Actor, budget_id: str) -> None:
     budget = _managed_budget(books, actor, budget_id)
     books.log("budget.deleted", actor, **(alerts.about(budget) | _terms(books, budget)))
-    books.delete_budget(budget)
+    books.touched.pop(budget.id, None)
+    books.budgets.delete(budget)
 
 
 def resolve_target(books: Books, scope: str, target: str) -> tuple[str, str]:
@@ -139,7 +141,7 @@ def _check_ceiling(field: str, nanos: int) -> None:
 
 
 def _check_unique(books: Books, budget: Budget, action: str) -> None:
-    for other in books.budgets_on([(budget.scope, budget.target)]):
+    for other in books.budgets.on([(budget.scope, budget.target)]):
         if other is not budget and (other.period, other.action) == (budget.period, action):
             raise AlreadyExists(
                 f"There is already a {other.period} {action} budget for this, {other.id}. Change that one."

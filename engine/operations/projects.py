@@ -6,7 +6,7 @@ from billing.spenders import Target
 from core.ids import hash_secret, new_secret
 from core.refusals import AlreadyExists, InvalidRequest, NotFound
 from engine.books import Books
-from engine.operations import budgets, sessions
+from engine.operations import budgets, rate_limits, sessions
 from sessions.models import Session
 
 
@@ -104,5 +104,7 @@ def _log(books: Books, type: str, actor: Actor, key: Key, **data: str) -> None:
 
 
 def _forget(books: Books, actor: Actor, target: Target) -> None:
-    for budget in books.budgets_on([target]):
+    for budget in books.budgets.on([target]):
         budgets.delete(books, actor, budget.id)
+    for rate_limit in books.rate_limits_on([target]):
+        rate_limits.delete(books, actor, rate_limit.id)

@@ -46,4 +46,34 @@ class Migration(migrations.Migration):
                 ("across_tenants", django.db.models.manager.Manager()),
             ],
         ),
+        migrations.CreateModel(
+            name="RateLimit",
+            fields=[
+                ("id", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("scope", models.CharField(max_length=16)),
+                ("target", models.CharField(blank=True, max_length=258)),
+                ("target_name", models.CharField(blank=True, max_length=258)),
+                ("calls_per_minute", models.IntegerField()),
+                ("burst", models.IntegerField(null=True)),
+                ("taken_parts", models.BigIntegerField(default=0)),
+                ("as_of", models.DateTimeField()),
+                (
+                    "org",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="accounts.organisation",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("org", "target", "scope"), name="one_rate_limit_each")
+                ],
+            },
+            managers=[
+                ("across_tenants", django.db.models.manager.Manager()),
+            ],
+        ),
     ]
