@@ -1,8 +1,10 @@
 """From a secret to whoever holds it. These look-ups come before a tenant is known."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
+from django.db import DatabaseError
 from django.db.models import QuerySet
 
 from accounts.actors import OPERATOR, Actor
@@ -49,7 +51,9 @@ def authenticate(secret: str) -> Credential:
 def _note_use(row: Key | PersonalToken) -> None:
     now = clock.now()
     if row.last_used_at is None or now - row.last_used_at >= LAST_USED_PRECISION:
-        row.of(row.org_id).filter(pk=row.pk).update(last_used_at=now)
+        # A database that can only be read still answers reads.
+        with suppress(DatabaseError):
+            row.of(row.org_id).filter(pk=row.pk).update(last_used_at=now)
 
 
 def new_operator_token() -> str:

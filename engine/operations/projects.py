@@ -7,6 +7,7 @@ from core.ids import hash_secret, new_secret
 from core.refusals import AlreadyExists, InvalidRequest, NotFound
 from engine.books import Books
 from engine.operations import budgets, rate_limits, sessions
+from kuiper_client.redaction import redacted
 from sessions.models import Session
 
 
@@ -51,6 +52,8 @@ def rotate_key(books: Books, actor: Actor, key_id: str) -> tuple[Key, str]:
 
 def stop_key(books: Books, actor: Actor, key_id: str, *, reason: str = "") -> Key:
     key = managed_key(books, actor, key_id)
+    # Members read the log, and "it leaked: gk_…" is a likely reason.
+    reason = redacted(reason)
     if key.stopped_at is None or reason not in ("", key.stop_reason):
         key.stopped_at, key.stop_reason = key.stopped_at or books.now, reason
         books.rows.save(key)

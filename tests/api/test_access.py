@@ -1,7 +1,9 @@
 """Credentials, roles and tenants."""
 
 import pytest
+from django.core.management import CommandError, call_command
 
+from accounts.credentials import new_operator_token
 from tests.support.cast import Api
 
 
@@ -98,3 +100,16 @@ def test_no_figure_reaches_a_member_or_a_key(acme):
     assert "187.31" in str(acme.owner.list("/v1/activity"))
     for figure in ("213.5", "187.3", "26.2", "0.06", "99.9", "87.7"):
         assert figure not in str(seen)
+
+
+def test_an_operator_token_can_be_revoked(operator):
+    other = Api(operator.http, new_operator_token())
+
+    call_command("revoke_tokens", operator.token)
+    operator.get("/v1/me", 401)
+    other.get("/v1/me")
+    with pytest.raises(CommandError):
+        call_command("revoke_tokens", operator.token)
+    call_command("revoke_tokens", "--all")
+
+    other.get("/v1/me", 401)

@@ -108,3 +108,9 @@ def test_access_is_granted_only_while_a_session_is_live(acme, stranger, clock):
     clock.advance(seconds=60)
 
     acme.key.get(f"{path}/access", 403)
+
+
+def test_a_secret_given_as_a_reason_is_not_kept(acme):
+    stopped = acme.owner.put(f"/v1/keys/{acme.key.key_id}/stop", reason=f"Leaked: {acme.key.token}")
+
+    assert stopped["stopReason"] == f"Leaked: {acme.key.key_id}_…"
