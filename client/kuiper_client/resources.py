@@ -1,11 +1,14 @@
 """What the API answers, as typed values. An amount is None where the caller may not see it."""
 
+import json
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from functools import cache
 from types import UnionType
 from typing import Any, Generic, Self, TypeVar, get_args, get_origin, get_type_hints
+
+PERIODS = ("minute", "hourly", "daily", "weekly", "monthly")
 
 Item = TypeVar("Item", bound="Resource")
 
@@ -159,3 +162,43 @@ class ActivityEntry(Resource):
     actor: str
     message: str
     data: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class RateLimit(Resource):
+    id: str
+    scope: str
+    target: str
+    target_name: str
+    calls_per_minute: int
+    burst: int
+    tokens: int
+    state: str
+
+
+@dataclass(frozen=True)
+class Change(Resource):
+    kind: str
+    change: str
+    scope: str
+    target: str
+    target_name: str
+    period: str | None
+    timezone: str | None
+
+
+@dataclass(frozen=True)
+class Applied(Resource):
+    changes: list[Change]
+
+
+@dataclass(frozen=True)
+class LimitsReport:
+    """gridctl's report. Its money is JSON numbers, which only the text as it came prints exactly."""
+
+    text: str
+    entries: list[dict[str, Any]]
+
+    @classmethod
+    def read(cls, text: str) -> Self:
+        return cls(text, json.loads(text, parse_float=Decimal)["entries"])

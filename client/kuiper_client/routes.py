@@ -1,9 +1,22 @@
 """The API's routes. Each function describes a request, and a connection sends it."""
 
 from decimal import Decimal
+from typing import Any
 
-from kuiper_client.resources import ActivityEntry, Budget, Key, Me, NewKey, Project, Session, Usage
-from kuiper_client.wire import Listing, Request, segment
+from kuiper_client.resources import (
+    ActivityEntry,
+    Applied,
+    Budget,
+    Key,
+    LimitsReport,
+    Me,
+    NewKey,
+    Project,
+    RateLimit,
+    Session,
+    Usage,
+)
+from kuiper_client.wire import Listing, Null, Request, segment
 
 
 def me() -> Request[Me]:
@@ -46,8 +59,8 @@ def rotate_key(key_id: str) -> Request[NewKey]:
     return Request("POST", f"/v1/keys/{segment(key_id)}/rotate", NewKey.read, body={})
 
 
-def budgets() -> Listing[Budget]:
-    return Listing("/v1/budgets", Budget)
+def budgets(*, scope: str | None = None, target: str | None = None) -> Listing[Budget]:
+    return Listing("/v1/budgets", Budget, {"scope": scope, "target": target})
 
 
 def create_budget(
@@ -55,10 +68,20 @@ def create_budget(
     scope: str,
     limit: Decimal,
     target: str | None = None,
+    period: str | None = None,
+    timezone: str | None = None,
     action: str | None = None,
     notify_at: list[int] | None = None,
 ) -> Request[Budget]:
-    body = {"scope": scope, "target": target, "limit": limit, "action": action, "notify_at": notify_at}
+    body = {
+        "scope": scope,
+        "target": target,
+        "limit": limit,
+        "period": period,
+        "timezone": timezone,
+        "action": action,
+        "notify_at": notify_at,
+    }
     return Request("POST", "/v1/budgets", Budget.read, body=body)
 
 
@@ -66,15 +89,62 @@ def update_budget(
     budget_id: str,
     *,
     limit: Decimal | None = None,
+    extra: Decimal | None = None,
+    timezone: str | None = None,
     action: str | None = None,
     notify_at: list[int] | None = None,
 ) -> Request[Budget]:
-    body = {"limit": limit, "action": action, "notify_at": notify_at}
+    body = {"limit": limit, "extra": extra, "timezone": timezone, "action": action, "notify_at": notify_at}
     return Request("PATCH", f"/v1/budgets/{segment(budget_id)}", Budget.read, body=body)
 
 
 def delete_budget(budget_id: str) -> Request[None]:
     return _delete("/v1/budgets", budget_id)
+
+
+def rate_limits() -> Listing[RateLimit]:
+    return Listing("/v1/rate-limits", RateLimit)
+
+
+def create_rate_limit(
+    *, scope: str, target: str | None, calls_per_minute: int, burst: int | Null | None = None
+) -> Request[RateLimit]:
+    body = {"scope": scope, "target": target, "calls_per_minute": calls_per_minute, "burst": burst}
+    return Request("POST", "/v1/rate-limits", RateLimit.read, body=body)
+
+
+def update_rate_limit(
+    rate_limit_id: str, *, calls_per_minute: int | None = None, burst: int | Null | None = None
+) -> Request[RateLimit]:
+    body = {"calls_per_minute": calls_per_minute, "burst": burst}
+    return Request("PATCH", f"/v1/rate-limits/{segment(rate_limit_id)}", RateLimit.read, body=body)
+
+
+def delete_rate_limit(rate_limit_id: str) -> Request[None]:
+    return _delete("/v1/rate-limits", rate_limit_id)
+
+
+def apply(
+    *,
+    budgets: list[dict[str, Any]] | None = None,
+    rate_limits: list[dict[str, Any]] | None = None,
+    timezone: str | None = None,
+    prune: bool = False,
+    dry_run: bool = False,
+) -> Request[Applied]:
+    """The entries are sent as they are, so they have the API's names."""
+    body = {
+        "budgets": budgets or None,
+        "rate_limits": rate_limits or None,
+        "timezone": timezone,
+        "prune": prune,
+        "dry_run": dry_run,
+    }
+    return Request("POST", "/v1/apply", Applied.read, body=body)
+
+
+def limits_report() -> Request[LimitsReport]:
+    return Request("GET", "/api/limits", LimitsReport.read, verbatim=True)
 
 
 def sessions(
@@ -114,9 +184,18 @@ def usage(
     group_by: str | None = None,
     project: str | None = None,
     key: str | None = None,
+    meter: str | None = None,
+    client: str | None = None,
+    server: str | None = None,
+    tool: str | None = None,
 ) -> Request[Usage]:
     query = {"from": start, "to": end, "group_by": group_by, "project": project, "key": key}
-    return Request("GET", "/v1/usage", Usage.read, query)
+    return Request(
+        "GET",
+        "/v1/usage",
+        Usage.read,
+        query | {"meter": meter, "client": client, "server": server, "tool": tool},
+    )
 
 
 def activity(

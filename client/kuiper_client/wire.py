@@ -16,6 +16,13 @@ MAX_PAGE_SIZE = 200
 Answer = TypeVar("Answer")
 
 
+class Null:
+    """Sent as JSON's null, where None would be left out."""
+
+
+NULL = Null()
+
+
 @dataclass(frozen=True)
 class Request(Generic[Answer]):
     """Names in `query` and `body` are in snake case, and whatever is None is left out."""
@@ -25,6 +32,8 @@ class Request(Generic[Answer]):
     read: Callable[[Any], Answer]
     query: Mapping[str, Any] = field(default_factory=dict)
     body: Mapping[str, Any] | None = None
+    # Whether `read` gets the answer's text instead of its document.
+    verbatim: bool = False
 
     def target(self) -> str:
         query = urlencode(_as_sent(self.query), errors="replace")
@@ -44,7 +53,7 @@ class Request(Generic[Answer]):
         try:
             document = None if status == 204 else json.loads(content, parse_float=Decimal)
             if 200 <= status < 300:
-                return self.read(document)
+                return self.read(content.decode() if self.verbatim else document)
             refusal = Refusal.read(document or {})
         except (ValueError, LookupError, TypeError, ArithmeticError) as error:
             moved = f" It redirects to {headers['location']}." if "location" in headers else ""
@@ -83,8 +92,10 @@ def segment(name: str) -> str:
 
 
 def _as_sent(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        camel_case(name): f"{value:f}" if isinstance(value, Decimal) else value
-        for name, value in values.items()
-        if value is not None
-    }
+    return {camel_case(name): _plain(value) for name, value in values.items() if value is not None}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Null):
+        return None
+    return f"{value:f}" if isinstance(value, Decimal) else value

@@ -2,7 +2,19 @@
 
 import typer
 
-from kuiper_client.cli import activity, budgets, keys, login, projects, run, sessions, usage
+from kuiper_client.cli import (
+    activity,
+    apply,
+    budgets,
+    keys,
+    limits,
+    login,
+    projects,
+    rate_limits,
+    run,
+    sessions,
+    usage,
+)
 from kuiper_client.cli.groups import RedactingGroup
 
 app = typer.Typer(
@@ -19,8 +31,11 @@ app.command()(login.login)
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
 app.command()(usage.usage)
 app.command()(activity.activity)
+app.command()(limits.limits)
+app.command()(apply.apply)
 app.add_typer(budgets.app, name="budgets")
 app.add_typer(budgets.app, name="budget", hidden=True)
+app.add_typer(rate_limits.app, name="rate-limits")
 app.add_typer(sessions.app, name="sessions")
 app.add_typer(projects.app, name="projects")
 app.add_typer(keys.app, name="keys")

@@ -7,10 +7,30 @@ from kuiper_client import routes
 from kuiper_client.amounts import format_dollars, parse_amount, parse_percentages
 from kuiper_client.cli.connecting import connected
 from kuiper_client.cli.groups import ListingGroup
-from kuiper_client.cli.keys import find_key_id
-from kuiper_client.cli.options import AsJson, KeyReference, ProjectSlug, parsed
-from kuiper_client.cli.output import Cell, Coloured, print_json, print_table, remark, report, when
-from kuiper_client.resources import Budget
+from kuiper_client.cli.key_budgets import WindowLimit, set_windows, status
+from kuiper_client.cli.options import (
+    AsJson,
+    Client,
+    KeyReference,
+    ProjectSlug,
+    Server,
+    TimeZone,
+    Tool,
+    parsed,
+)
+from kuiper_client.cli.output import (
+    Cell,
+    Coloured,
+    coloured_state,
+    print_json,
+    print_table,
+    remark,
+    report,
+    say,
+    when,
+)
+from kuiper_client.cli.targets import Target
+from kuiper_client.resources import PERIODS, Budget
 
 app = typer.Typer(cls=ListingGroup, help="List, create, change and delete budgets. Also `kuiper budget`.")
 
@@ -19,6 +39,17 @@ class Scope(StrEnum):
     ORG = "org"
     PROJECT = "project"
     KEY = "key"
+    CLIENT = "client"
+    SERVER = "server"
+    TOOL = "tool"
+
+
+class Period(StrEnum):
+    MINUTE = "minute"
+    HOURLY = "hourly"
+    DAILY = "daily"
+    WEEKLY = "weekly"
+    MONTHLY = "monthly"
 
 
 class Action(StrEnum):
@@ -59,18 +90,30 @@ def create(
     limit: Annotated[str, _LIMIT],
     project: ProjectSlug = None,
     key: KeyReference = None,
+    client: Client = None,
+    server: Server = None,
+    tool: Tool = None,
+    period: Annotated[
+        Period, typer.Option(case_sensitive=False, help="How often it starts afresh.")
+    ] = Period.MONTHLY,
+    timezone: TimeZone = None,
     action: Annotated[Action, _ACTION] = Action.BLOCK,
     notify_at: NotifyAt = None,
     as_json: AsJson = False,
 ) -> None:
-    """Create a budget for each calendar month, in UTC."""
-    _check_target(scope, project, key)
+    """Create a budget. Its windows are in UTC unless you name a zone."""
+    target = Target(scope, project, key, client, server, tool)
     dollars, percentages = parsed(parse_amount, limit, "--limit"), _percentages(notify_at)
     with connected(as_json) as kuiper:
-        target = find_key_id(kuiper, key, project) if key else project
         budget = kuiper.send(
             routes.create_budget(
-                scope=scope, target=target, limit=dollars, action=action, notify_at=percentages
+                scope=scope,
+                target=target.find(kuiper),
+                limit=dollars,
+                period=period,
+                timezone=timezone,
+                action=action,
+                notify_at=percentages,
             )
         )
     _report("Created", budget, as_json)
@@ -78,22 +121,52 @@ def create(
 
 @app.command("set")
 def change(
-    budget_id: BudgetId,
+    subject: Annotated[
+        str,
+        typer.Argument(metavar="BUDGET|KEY", help="A budget's id (bud_…), or a key's id, name or secret."),
+    ],
     limit: Annotated[str | None, _LIMIT] = None,
+    extra: Annotated[
+        str | None, typer.Option(metavar="DOLLARS", help="On top of the limit, for this window only.")
+    ] = None,
     action: Annotated[Action | None, _ACTION] = None,
     notify_at: NotifyAt = None,
+    timezone: TimeZone = None,
+    minute: WindowLimit = None,
+    hourly: WindowLimit = None,
+    daily: WindowLimit = None,
+    weekly: WindowLimit = None,
+    monthly: WindowLimit = None,
+    project: ProjectSlug = None,
     as_json: AsJson = False,
 ) -> None:
-    """Change a budget. What it has counted stays."""
-    if (limit, action, notify_at) == (None, None, None):
-        raise typer.BadParameter("Say what to change, with --limit, --action or --notify-at.")
+    """Change a budget, or set a key's block budgets by window. What they have counted stays."""
+    subject = subject.strip()
+    given = zip(PERIODS, (minute, hourly, daily, weekly, monthly), strict=True)
+    windows = {period: typed for period, typed in given if typed is not None}
+    has_terms = (limit, extra, action, notify_at) != (None, None, None, None)
+    is_budget = subject.startswith("bud_")
+    if windows and not has_terms and not is_budget:
+        set_windows(subject, project, windows, timezone, as_json)
+        return
+    if windows or project or not is_budget or not (has_terms or timezone):
+        raise typer.BadParameter(
+            "Say what to change: a budget (bud_…) with --limit, --extra, --action, --notify-at or "
+            "--timezone, or a key with --minute, --hourly, --daily, --weekly or --monthly."
+        )
     dollars = None if limit is None else parsed(parse_amount, limit, "--limit")
+    more = None if extra is None else parsed(parse_amount, extra, "--extra")
     percentages = _percentages(notify_at)
     with connected(as_json) as kuiper:
         budget = kuiper.send(
-            routes.update_budget(budget_id, limit=dollars, action=action, notify_at=percentages)
+            routes.update_budget(
+                subject, limit=dollars, extra=more, timezone=timezone, action=action, notify_at=percentages
+            )
         )
     _report("Changed", budget, as_json)
+
+
+app.command()(status)
 
 
 @app.command()
@@ -109,20 +182,12 @@ def _percentages(typed: str | None) -> list[int] | None:
     return None if typed is None else parsed(parse_percentages, typed, "--notify-at")
 
 
-def _check_target(scope: Scope, project: str | None, key: str | None) -> None:
-    """A flag that was ignored would leave a budget on something else than was meant."""
-    if scope == Scope.KEY and not key:
-        raise typer.BadParameter("Say which key, with --key.", param_hint="--scope key")
-    if scope != Scope.KEY and key:
-        raise typer.BadParameter("It goes with --scope key.", param_hint="--key")
-    if scope == Scope.PROJECT and not project:
-        raise typer.BadParameter("Say which project, with -p.", param_hint="--scope project")
-    if scope == Scope.ORG and project:
-        raise typer.BadParameter("It goes with --scope project.", param_hint="-p")
-
-
 def _subject(budget: Budget) -> str:
     return "org" if budget.scope == "org" else f"{budget.scope} {budget.target_name}"
+
+
+def _period(budget: Budget) -> str:
+    return budget.period if budget.timezone == "UTC" else f"{budget.period} ({budget.timezone})"
 
 
 def _alerts(budget: Budget) -> str:
@@ -134,19 +199,18 @@ def _alerts(budget: Budget) -> str:
 
 def _row(budget: Budget) -> list[Cell]:
     limit = format_dollars(budget.limit, exact=True)
-    state = f"{budget.state}, refusing" if budget.refusing else budget.state
-    colour = "red" if budget.refusing else {"ok": "green", "warn": "yellow"}.get(budget.state, "red")
+    state = Coloured(f"{budget.state}, refusing", "red") if budget.refusing else coloured_state(budget.state)
     return [
         budget.id,
         _subject(budget),
-        budget.period,
+        _period(budget),
         budget.action,
         format_dollars(budget.spent),
         format_dollars(budget.held),
         f"{limit} + {format_dollars(budget.extra, exact=True)}" if budget.extra else limit,
         None if budget.percent is None else f"{budget.percent:.1f}%",
         _alerts(budget),
-        Coloured(state, colour),
+        state,
     ]
 
 
@@ -156,9 +220,11 @@ def _report(verb: str, budget: Budget, as_json: bool) -> None:
     report(
         as_json,
         budget.raw,
-        f"{verb} {budget.id}: {format_dollars(budget.limit, exact=True)} {budget.period} for {subject}. "
+        f"{verb} {budget.id}: {format_dollars(budget.limit, exact=True)} {_period(budget)} for {subject}. "
         f"It {'blocks spending' if blocks else 'only alerts'}. Alerts: {_alerts(budget)}.",
     )
+    if budget.extra and not as_json:
+        say(f"It has {format_dollars(budget.extra, exact=True)} extra until {when(budget.window_end)}.")
     if blocks and budget.state == "exceeded":
         spent, held = format_dollars(budget.spent), format_dollars(budget.held)
         remark(

@@ -39,6 +39,12 @@ def project_slug(typed: str) -> str:
     return trimmed(typed)
 
 
+def tag(typed: str) -> str:
+    if has_secret(typed):
+        raise typer.BadParameter("That is a secret, not a name. It wasn't sent.")
+    return trimmed(typed)
+
+
 def confirm(question: str, *, yes: bool) -> None:
     """Asks a person at a terminal. A script is taken at its word."""
     if not yes and sys.stdin.isatty():
@@ -52,6 +58,17 @@ ProjectSlug = Annotated[
 ]
 KeyReference = Annotated[
     str | None, typer.Option("--key", parser=trimmed, metavar="KEY", help="A key's id, name or secret.")
+]
+Client = Annotated[
+    str | None, typer.Option(parser=tag, metavar="NAME", help="A client, such as claude-code.")
+]
+Server = Annotated[str | None, typer.Option(parser=tag, metavar="NAME", help="A server, such as github.")]
+Tool = Annotated[
+    str | None, typer.Option(parser=tag, metavar="SERVER__TOOL", help="A tool, such as github__search.")
+]
+TimeZone = Annotated[
+    str | None,
+    typer.Option(parser=tag, metavar="ZONE", help="Whose clock the windows follow, such as Europe/Paris."),
 ]
 Start = Annotated[
     str | None,

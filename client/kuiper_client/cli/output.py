@@ -29,6 +29,10 @@ class Coloured:
 Cell = str | Coloured | None
 
 
+def coloured_state(state: str) -> Coloured:
+    return Coloured(state, {"ok": "green", "warn": "yellow"}.get(state, "red"))
+
+
 def safe(text: str) -> str:
     """Spells out whatever a terminal would obey instead of showing."""
     return _CONTROL_CHARACTER.sub(lambda found: ascii(found[0])[1:-1], text)

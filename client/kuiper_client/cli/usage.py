@@ -7,7 +7,7 @@ from kuiper_client import routes
 from kuiper_client.amounts import format_dollars
 from kuiper_client.cli.connecting import connected
 from kuiper_client.cli.keys import find_key_id
-from kuiper_client.cli.options import AsJson, End, KeyReference, ProjectSlug, Start
+from kuiper_client.cli.options import AsJson, Client, End, KeyReference, ProjectSlug, Server, Start, Tool, tag
 from kuiper_client.cli.output import print_json, print_table, remark, say
 from kuiper_client.resources import UsageGroup
 
@@ -28,13 +28,29 @@ def usage(
     group_by: Annotated[Grouping | None, typer.Option(case_sensitive=False, help="Break it down.")] = None,
     project: ProjectSlug = None,
     key: KeyReference = None,
+    meter: Annotated[
+        str | None, typer.Option(parser=tag, metavar="NAME", help="A meter, such as llm.")
+    ] = None,
+    client: Client = None,
+    server: Server = None,
+    tool: Tool = None,
     as_json: AsJson = False,
 ) -> None:
     """Show what has been spent and what is held: this month, unless told otherwise."""
     with connected(as_json) as kuiper:
         key_id = find_key_id(kuiper, key, project) if key else None
         found = kuiper.send(
-            routes.usage(start=start, end=end, group_by=group_by, project=project, key=key_id)
+            routes.usage(
+                start=start,
+                end=end,
+                group_by=group_by,
+                project=project,
+                key=key_id,
+                meter=meter,
+                client=client,
+                server=server,
+                tool=tool,
+            )
         )
     if as_json:
         print_json(found.raw)

@@ -1,0 +1,1 @@
+"""gridctl's stack files, of which Kuiper reads the `limits:` block."""

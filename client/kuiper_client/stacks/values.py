@@ -1,0 +1,46 @@
+"""The values in a `limits:` block, from the text that was typed. A ValueError is meant for the person."""
+
+import re
+
+from kuiper_client.amounts import parse_amount, parse_count
+from kuiper_client.redaction import has_secret
+from kuiper_client.resources import PERIODS
+
+
+def name(typed: str) -> str:
+    if has_secret(typed):
+        raise ValueError("That is a secret, not a name. It wasn't sent.")
+    if "${" in typed:
+        raise ValueError("Kuiper doesn't expand variables. Write the name itself.")
+    return typed
+
+
+def period(typed: str) -> str:
+    if typed.lower() not in PERIODS:
+        raise ValueError(f"{typed!r} is not a period. Use one of {', '.join(PERIODS)}.")
+    return typed.lower()
+
+
+def dollars(typed: str) -> str:
+    return f"{parse_amount(_not_octal(typed)):f}"
+
+
+def count(typed: str) -> int:
+    return parse_count(_not_octal(typed))
+
+
+def burst(typed: str) -> int | None:
+    return count(typed) or None
+
+
+def alerts(typed: str) -> list[int]:
+    number = _not_octal(typed.removesuffix("%").strip())
+    if not re.fullmatch("[0-9]{1,3}", number) or int(number) > 100:
+        raise ValueError(f"{typed!r} is not a whole percentage up to 100. Write it like 80.")
+    return [int(number)] if int(number) else []
+
+
+def _not_octal(typed: str) -> str:
+    if re.fullmatch("0[0-9]+", typed):
+        raise ValueError(f"{typed!r} is ambiguous: YAML may read it as octal. Drop the leading zero.")
+    return typed
