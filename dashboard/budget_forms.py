@@ -2,18 +2,22 @@ from typing import Any
 
 from django import forms
 
-from accounts import queries
 from budgets.models import Budget
+from budgets.queries import BudgetView
+from budgets.windows import PERIODS
 from core.money import to_text
+from core.validators import time_zones
+from dashboard import scopes
 from dashboard.access import Visit
-from dashboard.forms import AmountField, EngineForm, PercentagesField
+from dashboard.forms import AmountField, EngineForm, PercentagesField, TimeZoneField
+from dashboard.templatetags.windows import reset_time
+
+# The fields that sit one step further in, each with what it holds when it is left alone.
+FURTHER_IN = {"period": "monthly", "timezone": "UTC", "tag": "", "target": "", "extra": ""}
 
 
 class BudgetForm(EngineForm):
-    """The terms that can be changed."""
-
-    renamed = {"target": "scope", "extra": "limit"}
-    identifying_field = "action"
+    """The terms of both a new budget and an old one."""
 
     limit = AmountField(label="Amount")
     action = forms.ChoiceField(
@@ -28,42 +32,96 @@ class BudgetForm(EngineForm):
         initial="50%, 90%",
         help_text="Percentages of the limit. Each raises a banner once.",
     )
+    timezone = TimeZoneField(
+        label="Time zone", required=False, help_text="Windows follow its clock. Type a city to find its zone."
+    )
 
-    @classmethod
-    def editing(cls, visit: Visit, budget: Budget) -> "BudgetForm":
-        initial = {
-            "limit": to_text(budget.limit_nanos),
-            "action": budget.action,
-            "notify_at": ", ".join(f"{percent}%" for percent in budget.notify_at),
-        }
-        return cls(visit, initial=initial)
+    def zones(self) -> list[str]:
+        return list(time_zones().values())
+
+    def opens_further(self) -> bool:
+        return any(
+            self[name].errors or (self[name].value() or usual) != usual
+            for name, usual in FURTHER_IN.items()
+            if name in self.fields
+        )
 
     def terms(self) -> dict[str, Any]:
         data = self.cleaned_data
-        return {"limit_nanos": data["limit"], "action": data["action"], "notify_at": data["notify_at"]}
+        return {
+            "limit_nanos": data["limit"],
+            **{name: data[name] for name in ("action", "notify_at", "timezone")},
+        }
+
+
+class EditBudgetForm(BudgetForm):
+    identifying_field = "action"
+
+    extra = AmountField(
+        label="Extra",
+        required=False,
+        show_hidden_initial=True,
+        widget=forms.TextInput({"inputmode": "decimal", "placeholder": "$0"}),
+    )
+
+    def __init__(self, visit: Visit, budget: BudgetView) -> None:
+        initial = {
+            "limit": to_text(budget.limit_nanos or 0),
+            "action": budget.action,
+            "notify_at": ", ".join(f"{percent}%" for percent in budget.notify_at),
+            "timezone": "" if budget.timezone == "UTC" else budget.timezone,
+            "extra": to_text(budget.extra_nanos) if budget.extra_nanos else "",
+        }
+        super().__init__(visit, initial=initial)
+        lapses = reset_time(budget, visit.now)
+        self.fields["extra"].help_text = f"On top of the amount, for this window only. It lapses {lapses}."
+
+    def terms(self) -> dict[str, Any]:
+        # Only if it was changed: a form left open past a reset mustn't renew the old extra.
+        extra = (self.cleaned_data["extra"] or 0) if "extra" in self.changed_data else None
+        return {"extra_nanos": extra, **super().terms()}
 
 
 class NewBudgetForm(BudgetForm):
     identifying_field = "scope"
     field_order = ["scope"]
 
-    # `org`, `project:<slug>` or `key:<id>`: one list needs no script to keep a second in step with it.
-    scope = forms.ChoiceField(
-        label="Scope", error_messages={"invalid_choice": "That project or key doesn't exist. Choose another."}
+    scope = scopes.ScopeField(label="Scope")
+    period = forms.ChoiceField(
+        label="Period",
+        required=False,
+        choices=[(period, "Per minute" if period == "minute" else period.title()) for period in PERIODS],
+        initial="monthly",
+        help_text="Each period is a budget of its own. A week starts on Monday.",
     )
+    tag = forms.ChoiceField(
+        label="Count",
+        required=False,
+        choices=[("", "Everything in the scope"), *((tag, f"Only one {tag}") for tag in scopes.TAGS)],
+        help_text="A client, server or tool is counted across the whole organisation.",
+    )
+    target = scopes.TagNameField()
 
     def __init__(self, visit: Visit) -> None:
         super().__init__(visit, initial={"scope": visit.request.GET.get("scope", "org")})
-        projects = queries.projects(visit.actor).order_by("slug")
-        keys = queries.keys(visit.actor).order_by("project", "name")
-        groups = {
-            "Projects": [(f"project:{project.slug}", f"Project {project.slug}") for project in projects],
-            "Keys": [(f"key:{key.id}", f"Key {key.name} in {key.project} (…{key.id[-4:]})") for key in keys],
-        }
         scope = self.fields["scope"]
         assert isinstance(scope, forms.ChoiceField)
-        scope.choices = [("org", "Whole organisation"), *(group for group in groups.items() if group[1])]
+        scope.choices = [("org", "Whole organisation"), *scopes.projects_and_keys(visit)]
+
+    def clean(self) -> None:
+        data = self.cleaned_data
+        if data.get("tag") and data.get("scope", "org") != "org":
+            fault = f"A {data['tag']}'s budget spans every project and key. Set Scope to Whole organisation."
+            self.add_error("tag", fault)
+        elif data.get("target") and data.get("tag") == "":
+            self.add_error("tag", "Say whether the name is a client, a server or a tool, or clear it.")
 
     def terms(self) -> dict[str, Any]:
-        scope, _, target = self.cleaned_data["scope"].partition(":")
-        return {"scope": scope, "target": target, **super().terms()}
+        data = self.cleaned_data
+        scope, _, target = data["scope"].partition(":")
+        return {
+            "scope": data["tag"] or scope,
+            "target": data["target"] or target,
+            "period": data["period"] or "monthly",
+            **super().terms(),
+        }

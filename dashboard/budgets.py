@@ -10,8 +10,9 @@ from budgets import queries
 from budgets.models import Budget, Dismissal
 from budgets.queries import BudgetView
 from dashboard.access import ACT, FORM, Visit, org_page
-from dashboard.budget_forms import BudgetForm, NewBudgetForm
+from dashboard.budget_forms import EditBudgetForm, NewBudgetForm
 from dashboard.layout import done
+from dashboard.scopes import tags_seen
 from dashboard.usage import show_usage
 from engine.books import Books
 from engine.operations import budgets
@@ -22,12 +23,12 @@ def new(visit: Visit) -> HttpResponse:
     form = NewBudgetForm(visit)
     if saved := form.submit(lambda books: budgets.create(books, visit.actor, **form.terms())):
         return _saved(visit, saved)
-    return show_usage(visit, form=form, creating=True)
+    return show_usage(visit, form=form, creating=True, tags_seen=tags_seen(visit))
 
 
 @org_page(FORM, Power.MANAGE)
 def edit(visit: Visit, budget_id: str) -> HttpResponse:
-    form = BudgetForm.editing(visit, queries.budget(visit.actor, budget_id))
+    form = EditBudgetForm(visit, queries.view(queries.budget(visit.actor, budget_id), visit.actor, visit.now))
     if saved := form.submit(lambda books: budgets.update(books, visit.actor, budget_id, **form.terms())):
         return _saved(visit, saved)
     return show_usage(visit, budget_id, form=form, editing=budget_id)

@@ -7,7 +7,7 @@ from django import forms
 
 from core.money import to_nanos
 from core.refusals import AlreadyExists, InvalidRequest
-from core.validators import MAX_REASON_LENGTH, validate_name, validate_prose
+from core.validators import MAX_REASON_LENGTH, time_zones, validate_name, validate_prose
 from dashboard.access import Visit
 from engine.books import Books
 from kuiper_client.amounts import parse_amount, parse_count, parse_percentages
@@ -54,6 +54,21 @@ class CountField(ParsedField):
 class PercentagesField(ParsedField):
     def parse(self, typed: str) -> list[int]:
         return parse_percentages(typed)
+
+
+class TimeZoneField(ParsedField):
+    # Empty for UTC, since a browser suggests only what matches the text that is there.
+    widget = forms.TextInput({"list": "zones", "placeholder": "UTC", "spellcheck": "false"})
+
+    def parse(self, typed: str) -> str:
+        spelling = "_".join(typed.lower().split()) or "utc"
+        if zone := time_zones().get(spelling):
+            return zone
+        near = [zone for name, zone in time_zones().items() if name.endswith(f"/{spelling}")]
+        # Etc/GMT+1 is an hour behind UTC, which is not what somebody who types GMT+1 means.
+        if near := [zone for zone in near if not zone.startswith("Etc/")]:
+            raise ValueError(f"Give the zone's whole name: {' or '.join(near)}.")
+        raise ValueError("Choose an IANA time zone from the list, such as UTC or America/New_York.")
 
 
 class NameField(forms.CharField):

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
+from django.core.paginator import Page, Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
@@ -22,6 +23,7 @@ TABS = {
     "tokens": "Tokens",
 }
 MOST_CONTACTS = 3
+METERS_PER_PAGE = 25
 
 
 def show(visit: Visit, tab: str, **context: Any) -> HttpResponse:
@@ -47,6 +49,14 @@ def show(visit: Visit, tab: str, **context: Any) -> HttpResponse:
 def done(visit: Visit, url: str, message: str, level: int = messages.SUCCESS) -> HttpResponse:
     messages.add_message(visit.request, level, message)
     return redirect(url)
+
+
+def turned_to(visit: Visit, rows: dict[str, Any], row_id: str) -> Page:
+    """The page that has `row_id`, or else the one that the address asks for."""
+    pages = Paginator(list(rows.values()), METERS_PER_PAGE)
+    if row_id in rows:
+        return pages.page(list(rows).index(row_id) // METERS_PER_PAGE + 1)
+    return pages.get_page(visit.request.GET.get("page"))
 
 
 def _contacts(visit: Visit) -> list[str]:

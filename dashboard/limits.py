@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django import forms
+from django.core.paginator import Page
 from django.http import HttpResponse
 
 from accounts.actors import Power
@@ -12,7 +13,7 @@ from core.paging import page_of
 from core.refusals import NotFound
 from dashboard.access import FORM, READ, Visit, org_page
 from dashboard.forms import CountField, EngineForm, ListFilter, ReasonField
-from dashboard.layout import done, show
+from dashboard.layout import done, show, turned_to
 from dashboard.meters import Bar, bar
 from engine.operations import limits as operations
 from limits import queries
@@ -52,7 +53,7 @@ class RequestForm(EngineForm):
 
 @org_page(READ)
 def limits(visit: Visit) -> HttpResponse:
-    return _show(visit)
+    return show_limits(visit, visit.request.GET.get("rate_limit", ""))
 
 
 @org_page(FORM, Power.MANAGE)
@@ -66,10 +67,11 @@ def ask(visit: Visit, name: str) -> HttpResponse:
     form.fields["value"].help_text = f"It is now {limit.of(visit.org):,} {limit.label}."
     if made := form.submit(lambda books: operations.ask(books, visit.actor, limit=name, **form.cleaned_data)):
         return done(visit, visit.url("limits"), f"Asked the operator for {made.value:,} {limit.label}.")
-    return _show(visit, form=form, asking=name)
+    return show_limits(visit, form=form, asking=name)
 
 
-def _show(visit: Visit, **context: Any) -> HttpResponse:
+def show_limits(visit: Visit, rate_limit_id: str = "", **context: Any) -> HttpResponse:
+    """Its rate limits are turned to the page that has `rate_limit_id`."""
     chosen = ListFilter(visit.request.GET).checked()
     requests = queries.requests(visit.actor)
     pending = {request.limit: request for request in requests.filter(status=LimitRequest.Status.PENDING)}
@@ -78,12 +80,21 @@ def _show(visit: Visit, **context: Any) -> HttpResponse:
         visit,
         "limits",
         gauges=[_gauge(limit, pending.get(limit.name)) for limit in queries.limits(visit.org, visit.now)],
+        rates=_rates(visit, rate_limit_id),
         products=[(product, stops.get(product)) for product in STOPPABLE],
         stopped_keys=keys(visit.actor).exclude(stopped_at=None).count() if visit.actor.manages else 0,
         page=page_of(requests, lambda request: (request, LIMITS[request.limit].label), chosen["cursor"]),
         **chosen,
         **context,
     )
+
+
+def _rates(visit: Visit, rate_limit_id: str) -> Page:
+    """Those that refuse come first. The rest keep their places while tokens come and go."""
+    views = [queries.rate_limit_view(row, visit.now) for row in queries.rate_limits(visit.actor)]
+    views.sort(key=lambda view: (view.state == "ok", view.scope, view.target_name, view.id))
+    rows = {view.id: (view, bar(view.burst - view.tokens, 0, view.burst)) for view in views}
+    return turned_to(visit, rows, rate_limit_id)
 
 
 def _gauge(limit: queries.LimitView, pending: LimitRequest | None) -> Gauge:

@@ -44,8 +44,7 @@ def meters(budgets: list[BudgetView], projects_of_keys: dict[str, str]) -> list[
             blocking[budget.scope, budget.target].append(budget)
     found = []
     for budget in budgets:
-        project = projects_of_keys.get(budget.target or "") if budget.scope == "key" else None
-        around = [("org", None), ("project", project), (budget.scope, budget.target)]
+        around = _scopes_around(budget, projects_of_keys)
         found.append(_meter(budget, [other for target in around for other in blocking[target]]))
     urgency = list(STATES).index
     return sorted(
@@ -69,6 +68,18 @@ def bar(spent_nanos: int | None, held_nanos: int | None, whole_nanos: int | None
     return Bar(_length(spent_nanos, whole_nanos), _length(spent_nanos + held_nanos, whole_nanos))
 
 
+def _scopes_around(budget: BudgetView, projects_of_keys: dict[str, str]) -> list[tuple[str, str | None]]:
+    """Those that count all that this budget does."""
+    around = [("org", None), (budget.scope, budget.target)]
+    target = budget.target or ""
+    if budget.scope == "key":
+        around.append(("project", projects_of_keys.get(target)))
+    # In `a__b__c` there is no telling where the server's name ends.
+    if budget.scope == "tool" and target.find("__") == target.rfind("__"):
+        around.append(("server", target.partition("__")[0]))
+    return around
+
+
 def _length(part: int, whole: int) -> str:
     if part <= 0:
         return "0%"
@@ -84,6 +95,10 @@ def _meter(budget: BudgetView, overlapping: list[BudgetView]) -> Meter:
     elif state == "exceeded":
         state = "over"
     ceiling = None if budget.limit_nanos is None else budget.limit_nanos + (budget.extra_nanos or 0)
-    tightest = min([budget, *overlapping], key=lambda other: other.remaining_nanos or 0)
+    tighter = [other for other in overlapping if (other.remaining_nanos or 0) < (budget.remaining_nanos or 0)]
+    # Of two with as little left, the one that resets last, as in a refusal.
+    tightest = min(
+        tighter, key=lambda other: (other.remaining_nanos, -other.window_end.timestamp()), default=None
+    )
     geometry = bar(budget.spent_nanos, budget.held_nanos, ceiling)
-    return Meter(budget, state, *STATES[state], ceiling, geometry, None if tightest is budget else tightest)
+    return Meter(budget, state, *STATES[state], ceiling, geometry, tightest)

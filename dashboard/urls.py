@@ -1,7 +1,7 @@
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-from dashboard import activity, budgets, limits, projects, sessions, tokens, usage
+from dashboard import activity, budgets, limits, projects, rate_limits, sessions, tokens, usage
 
 org_pages = [
     path("", RedirectView.as_view(pattern_name="usage")),
@@ -20,6 +20,9 @@ org_pages = [
     path("keys/<slug:key_id>/rotate", projects.rotate_key, name="rotate_key"),
     path("limits", limits.limits, name="limits"),
     path("limits/<slug:name>/ask", limits.ask, name="ask_for_more"),
+    path("rate-limits/new", rate_limits.new, name="new_rate_limit"),
+    path("rate-limits/<slug:rate_limit_id>/edit", rate_limits.edit, name="edit_rate_limit"),
+    path("rate-limits/<slug:rate_limit_id>/delete", rate_limits.delete, name="delete_rate_limit"),
     path("sessions", sessions.sessions, name="sessions"),
     path("sessions/<slug:session_id>/release", sessions.release, name="release_session"),
     path("activity", activity.activity, name="activity"),

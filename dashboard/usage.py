@@ -2,21 +2,25 @@
 
 from typing import Any
 
-from django.core.paginator import Page, Paginator
+from django.core.paginator import Page
 from django.http import HttpResponse
 
 from accounts import queries as accounts
 from budgets import queries as budgets
 from dashboard import meters
 from dashboard.access import READ, Visit, org_page
-from dashboard.layout import show
+from dashboard.layout import show, turned_to
+from dashboard.scopes import TAGS
 from engine.usage import Usage, report
 from sessions.models import Session
 from sessions.queries import sessions
 
-BUDGETS_PER_PAGE = 25
+# Keys choose their tags, so a ranking can be of any length.
+MOST_RANKED = 100
 # What each ranking calls the money that has no such name.
-RANKINGS = {"project": "No project", "key": "Without a key", "meter": "No meter"}
+RANKINGS = {"project": "No project", "key": "Without a key", "meter": "No meter"} | {
+    tag: f"No {tag}" for tag in TAGS
+}
 
 
 @org_page(READ)
@@ -33,7 +37,7 @@ def show_usage(visit: Visit, budget_id: str = "", **context: Any) -> HttpRespons
         usage=reports["project"],
         live_sessions=sessions(visit.actor, status=Session.Status.LIVE).count(),
         meters=_meters(visit, budget_id),
-        rankings=[_ranking(group, found) for group, found in reports.items() if found.groups],
+        rankings=[_ranking(group, found) for group, found in reports.items() if _has_rows(group, found)],
         **context,
     )
 
@@ -43,14 +47,15 @@ def _meters(visit: Visit, budget_id: str) -> Page:
     views = [budgets.view(budget, actor, visit.now) for budget in budgets.budgets(actor)]
     projects_of_keys = dict(accounts.keys(actor).values_list("id", "project")) if actor.manages else {}
     found = meters.meters(views, projects_of_keys)
-    pages = Paginator(found, BUDGETS_PER_PAGE)
-    for position, meter in enumerate(found):
-        if meter.budget.id == budget_id:
-            return pages.page(position // BUDGETS_PER_PAGE + 1)
-    return pages.get_page(visit.request.GET.get("page"))
+    return turned_to(visit, {meter.budget.id: meter for meter in found}, budget_id)
+
+
+def _has_rows(by: str, usage: Usage) -> bool:
+    return any(group.name or by not in TAGS for group in usage.groups)
 
 
 def _ranking(by: str, usage: Usage) -> dict[str, Any]:
     largest = max((group.amount_nanos or 0) + (group.held_nanos or 0) for group in usage.groups)
-    rows = [(group, meters.bar(group.amount_nanos, group.held_nanos, largest)) for group in usage.groups]
-    return {"by": by, "unnamed": RANKINGS[by], "rows": rows}
+    shown = usage.groups[:MOST_RANKED]
+    rows = [(group, meters.bar(group.amount_nanos, group.held_nanos, largest)) for group in shown]
+    return {"by": by, "unnamed": RANKINGS[by], "rows": rows, "left_out": len(usage.groups) - len(shown)}

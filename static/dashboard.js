@@ -24,6 +24,31 @@ async function copy(button) {
   setTimeout(() => (label.textContent = "Copy"), 2000);
 }
 
+function offerOwnZone() {
+  const button = document.getElementById("own-zone");
+  if (!button) return;
+  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const field = document.getElementById("id_timezone");
+  const known = [...field.list.options].some(({ value }) => value === zone);
+  button.textContent = `Use mine: ${zone}`;
+  button.hidden = !known || zone === (field.value || "UTC");
+  button.onclick = () => {
+    field.value = zone;
+    field.focus();
+    button.hidden = true;
+  };
+}
+
+function suggestChosenTag() {
+  const tag = (document.getElementById("id_tag") ?? document.getElementById("id_scope"))?.value;
+  for (const name of document.querySelectorAll("#tag-names option")) name.disabled = !!tag && name.dataset.tag !== tag;
+}
+
+for (const assist of [offerOwnZone, suggestChosenTag]) {
+  assist();
+  for (const event of ["htmx:afterSettle", "input"]) document.addEventListener(event, assist);
+}
+
 document.addEventListener("click", ({ target }) => {
   for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);
   if (target.closest(".copy")) copy(target.closest(".copy"));
@@ -40,7 +65,7 @@ document.addEventListener("keydown", ({ key }) => {
 document.addEventListener("htmx:beforeRequest", ({ detail }) => {
   trouble.hidden = true;
   if (detail.elt.matches("a[id]")) opener = detail.elt.id;
-  else opener = detail.elt.querySelector("button[id]")?.id ?? opener;
+  else opener = detail.elt.querySelector("button[id]:not([type=button])")?.id ?? opener;
 });
 
 // A form that opens comes into view. When it closes, the keyboard goes back to the link that opened it.
@@ -53,10 +78,10 @@ document.addEventListener("htmx:afterSettle", ({ target, detail }) => {
   // The page may have been loaded at a form's address, and a reload shouldn't open that again.
   const address = new URL(detail.xhr.responseURL);
   history.replaceState(null, "", address);
-  // Saving a budget can move it, since they are in order of urgency.
-  const budget = document.getElementById(address.searchParams.get("budget"));
-  budget?.classList.add("chosen");
-  budget?.scrollIntoView({ block: "nearest" });
+  // Saving a budget or a rate limit can move it, since they are in order of urgency.
+  const saved = document.getElementById(address.searchParams.get("budget") ?? address.searchParams.get("rate_limit"));
+  saved?.classList.add("chosen");
+  saved?.scrollIntoView({ block: "nearest" });
 });
 
 // A failure leaves the page, and whatever was typed in it, as it is.

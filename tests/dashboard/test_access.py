@@ -9,7 +9,10 @@ from tests.support.visitor import PASSWORD, Visitor
 
 def managing_paths(tenant):
     budget = tenant.budget("5")["id"]
+    rate = tenant.owner.create("/v1/rate-limits", scope="project", target="proxima", callsPerMinute=60)["id"]
     return [
+        f"rate-limits/{rate}/edit",
+        f"rate-limits/{rate}/delete",
         f"budgets/{budget}/edit",
         f"budgets/{budget}/delete",
         f"keys/{tenant.key.key_id}/delete",
@@ -17,6 +20,7 @@ def managing_paths(tenant):
         f"keys/{tenant.key.key_id}/rotate",
         "limits/concurrentBrowsers/ask",
         "budgets/new",
+        "rate-limits/new",
         "projects/new",
         "projects/proxima/delete",
         "projects/proxima/keys/new",
@@ -44,7 +48,7 @@ def test_another_organisation_looks_like_one_that_does_not_exist(stranger, owner
 
 
 def test_another_organisations_rows_are_neither_listed_nor_changed(stranger, owner):
-    paths = managing_paths(stranger)[:5]
+    paths = managing_paths(stranger)[:7]
     session = stranger.key.start()
     log = stranger.owner.list("/v1/activity")
 
@@ -57,7 +61,7 @@ def test_another_organisations_rows_are_neither_listed_nor_changed(stranger, own
     assert stranger.owner.list("/v1/activity") == log
     for tab in TABS:
         html = owner.open(tab).response.text
-        assert not re.search(f"globex|bud_|ses_|{stranger.key.key_id}", html)
+        assert not re.search(f"globex|bud_|ses_|rl_|{stranger.key.key_id}", html)
 
 
 def test_a_member_is_offered_no_management_and_is_refused_it(acme, member):
@@ -78,7 +82,11 @@ def test_a_member_is_offered_no_management_and_is_refused_it(acme, member):
 def test_a_member_sees_no_amount_percentage_or_geometry_on_any_page(acme, owner, member, clock):
     budget = acme.budget("213.57", notifyAt=[80])
     acme.budget("200", "project", target="proxima", action="notify", notifyAt=[70])
-    acme.key.spend("187.19")
+    daily = acme.budget("213", "tool", target="github__search", period="daily", timezone="Asia/Kolkata")
+    acme.owner.patch(f"/v1/budgets/{daily['id']}", extra="0.57")
+    acme.budget("213.57", "client", target="bot", period="minute", notifyAt=[60])
+    acme.owner.create("/v1/rate-limits", scope="server", target="github", callsPerMinute=60)
+    acme.key.spend("187.19", client="bot", server="github", tool="search")
     acme.key.start()
     clock.advance(hours=1)
     acme.key.start()
@@ -111,6 +119,7 @@ def test_names_stay_text_and_no_page_has_inline_script_or_style(acme, owner):
     key = acme.new_key(name)
     acme.budget("1", "key", target=key.key_id, notifyAt=[5])
     key.start()
+    key.spend("0.1", server=name, tool=name)
 
     for path in [*TABS, *managing_paths(acme)]:
         page = owner.open(path)

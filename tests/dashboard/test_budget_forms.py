@@ -20,13 +20,28 @@ def test_an_admin_sets_an_alerting_budget_from_a_projects_own_link(acme, admin):
     assert terms(acme.owner.list("/v1/budgets")[0]) == ["project", "proxima", "20.00", "notify", [25, 90]]
 
 
-@pytest.mark.parametrize("scope", ["org", "project:proxima", "key:{}"])
-def test_zero_is_a_limit_at_each_scope(acme, owner, scope):
-    page = owner.fill("budgets/new", scope=scope.format(acme.key.key_id), limit="0")
+@pytest.mark.parametrize(
+    "choice",
+    [
+        {"scope": "org"},
+        {"scope": "project:proxima"},
+        {"scope": "key:{}"},
+        {"tag": "client", "target": " Claude Code "},
+        {"tag": "server", "target": "github"},
+        {"tag": "tool", "target": "github__search"},
+    ],
+)
+def test_zero_is_a_limit_at_each_scope(acme, owner, choice):
+    fields = {name: value.format(acme.key.key_id) for name, value in choice.items()}
+    page = owner.fill("budgets/new", limit="0", **fields)
 
+    [budget] = acme.owner.list("/v1/budgets")
+    assert budget["scope"] == (choice.get("tag") or choice["scope"].partition(":")[0])
     assert "It has nothing left, so it blocks new work" in page.text
     assert "Blocking $0.00 of $0.00" in page.one(of_class="meter").text
-    acme.key.create("/v1/calls", 402, meter="quick_action")
+    acme.key.create(
+        "/v1/calls", 402, meter="quick_action", client="claude_code", server="github", tool="search"
+    )
     assert "is blocking work" in owner.open("usage").banners[0]
 
 

@@ -1,7 +1,7 @@
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from dashboard import usage
+from dashboard import layout
 from tests.support.pages import TABS
 
 
@@ -63,7 +63,7 @@ def test_the_most_urgent_budget_comes_first_and_a_looser_one_names_the_one_that_
 
 
 def test_a_link_to_a_budget_turns_to_its_page(acme, owner, monkeypatch):
-    monkeypatch.setattr(usage, "BUDGETS_PER_PAGE", 1)
+    monkeypatch.setattr(layout, "METERS_PER_PAGE", 1)
     last, first = acme.budget("100"), acme.budget("10", action="notify")
     acme.key.spend("1")
 

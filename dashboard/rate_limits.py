@@ -1,0 +1,97 @@
+"""The forms of the Rate limits section, which open in place on the Limits page."""
+
+from typing import Any
+
+from django import forms
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.http import HttpResponse
+
+from accounts.actors import Power
+from core.lookups import one
+from dashboard import scopes
+from dashboard.access import FORM, Visit, org_page
+from dashboard.forms import CountField, EngineForm
+from dashboard.layout import done
+from dashboard.limits import show_limits
+from engine.operations import rate_limits
+from limits import queries
+from limits.buckets import MAX_PER_MINUTE
+from limits.models import RateLimit
+
+IN_RANGE = [
+    MinValueValidator(1, "Use at least 1. To refuse everything, set a budget of $0."),
+    MaxValueValidator(MAX_PER_MINUTE, f"Use at most {MAX_PER_MINUTE:,}."),
+]
+
+
+class RateLimitForm(EngineForm):
+    """The terms that can be changed."""
+
+    calls_per_minute = CountField(
+        label="Calls a minute", validators=IN_RANGE, help_text="Each session, call or hold counts as one."
+    )
+    burst = CountField(
+        label="Burst",
+        required=False,
+        validators=IN_RANGE,
+        help_text="How many may come at once. Left empty, it is a sixth of the rate, and at least 5.",
+    )
+
+    def terms(self) -> dict[str, Any]:
+        return {name: self.cleaned_data[name] for name in ("calls_per_minute", "burst")}
+
+
+class NewRateLimitForm(RateLimitForm):
+    identifying_field = "scope"
+    field_order = ["scope", "target"]
+
+    scope = scopes.ScopeField(label="Scope")
+    target = scopes.TagNameField()
+
+    def __init__(self, visit: Visit) -> None:
+        tags = [(tag, f"A {tag}, by name") for tag in scopes.TAGS]
+        groups = [*scopes.projects_and_keys(visit), ("Tags", tags)]
+        super().__init__(visit, initial={"scope": groups[0][1][0][0]})
+        scope = self.fields["scope"]
+        assert isinstance(scope, forms.ChoiceField)
+        scope.choices = groups
+
+    def terms(self) -> dict[str, Any]:
+        scope, _, target = self.cleaned_data["scope"].partition(":")
+        return {"scope": scope, "target": target or self.cleaned_data["target"], **super().terms()}
+
+
+@org_page(FORM, Power.MANAGE)
+def new(visit: Visit) -> HttpResponse:
+    form = NewRateLimitForm(visit)
+    if saved := form.submit(lambda books: rate_limits.create(books, visit.actor, **form.terms())):
+        return _saved(visit, saved)
+    return show_limits(visit, form=form, creating=True, tags_seen=scopes.tags_seen(visit))
+
+
+@org_page(FORM, Power.MANAGE)
+def edit(visit: Visit, rate_limit_id: str) -> HttpResponse:
+    row = _find(visit, rate_limit_id)
+    form = RateLimitForm(visit, initial={"calls_per_minute": row.calls_per_minute, "burst": row.burst})
+    if saved := form.submit(lambda books: rate_limits.update(books, visit.actor, row.id, **form.terms())):
+        return _saved(visit, saved)
+    return show_limits(visit, row.id, form=form, editing=row.id)
+
+
+@org_page(FORM, Power.MANAGE)
+def delete(visit: Visit, rate_limit_id: str) -> HttpResponse:
+    row = _find(visit, rate_limit_id)
+    if not visit.posted:
+        return show_limits(visit, row.id, deleting=row.id)
+    visit.write(lambda books: rate_limits.delete(books, visit.actor, row.id))
+    message = f"Deleted the rate limit of {row.scope} {row.target_name}."
+    return done(visit, f"{visit.url('limits')}#rate-limits", message)
+
+
+def _find(visit: Visit, rate_limit_id: str) -> RateLimit:
+    return one(queries.rate_limits(visit.actor), rate_limit_id, "rate limit")
+
+
+def _saved(visit: Visit, saved: queries.RateLimitView) -> HttpResponse:
+    url = f"{visit.url('limits')}?rate_limit={saved.id}#{saved.id}"
+    return done(visit, url, f"Saved the rate limit of {saved.scope} {saved.target_name}.")
