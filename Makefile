@@ -8,7 +8,7 @@ unexport DJANGO_SETTINGS_MODULE
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint install
+.PHONY: run test lint bench install
 
 # Always on SQLite, so that the demo never lands in a database that the shell happens to name.
 run: .venv/installed-to-run
@@ -23,6 +23,9 @@ lint: install
 	$(BIN)/lint-imports
 	DATABASE_URL= $(BIN)/python manage.py makemigrations --check --dry-run
 	$(BIN)/mypy
+
+bench: install
+	$(BIN)/python -m benchmarks $(ONLY) $(BENCH_ARGS)
 
 install: .venv/installed-to-test
 

@@ -1,0 +1,23 @@
+"""Admission against the empty view: its rate with many clients, and its latency with one."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from benchmarks.figures import Figure, interleaved
+from benchmarks.sites import POSTGRESQL, SQLITE, Bench
+from benchmarks.tenants import Tenant
+
+CLIENTS = 32
+
+
+def run(bench: Bench) -> Iterator[Figure]:
+    for database in (SQLITE, POSTGRESQL):
+        with bench.sites(database) as [site]:
+            sides = [Tenant(site).with_seven_budgets().call, site.empty_view]
+            calls, empty = interleaved(
+                bench.rounds, *(partial(s.rate, CLIENTS, bench.seconds) for s in sides)
+            )
+            name = f"{database}: calls against the empty view"
+            yield Figure(f"{name}, {CLIENTS} clients", "/s", calls, empty, at_least=0.25)
+            calls, empty = interleaved(bench.rounds, *(partial(s.latency_ms, bench.seconds) for s in sides))
+            yield Figure(f"{name}, one client", "ms", calls, empty, at_most=6)

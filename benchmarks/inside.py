@@ -1,0 +1,79 @@
+"""What runs in a process with a site's settings: seeding that is too large for HTTP, and the sweep."""
+
+import itertools
+import time
+from copy import copy
+
+import time_machine
+from django.db import connection, transaction
+from django.db.models import F
+
+from accounts.actors import Actor
+from accounts.models import Key, Organisation
+from billing.models import Charge, DailyTotal
+from budgets.models import Budget
+from core import clock
+from engine import tasks, writer
+from engine.books import Books
+from engine.operations import sessions
+from sessions.models import Session
+
+
+def multiply_charges(slug: str, times: int) -> None:
+    """Copy the engine's own rows, and scale the totals that are derived from them."""
+    org = Organisation.objects.get(slug=slug)
+    table = Charge._meta.db_table
+    columns = ", ".join(f'"{field.column}"' for field in Charge._meta.fields if not field.primary_key)
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute(
+            f"WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < {times - 1})"
+            f" INSERT INTO {table} (id, {columns})"
+            f" SELECT id || '-' || n, {columns} FROM {table} CROSS JOIN copies WHERE org_id = {org.id}"
+        )
+        DailyTotal.of(org.id).update(amount_nanos=F("amount_nanos") * times)
+        Organisation.objects.filter(pk=org.id).update(month_nanos=F("month_nanos") * times)
+    _settle_down()
+
+
+def copy_tag_budgets(slug: str, total: int) -> None:
+    """Copy the budgets on tags, which have counted nothing, to new targets until there are `total`."""
+    budgets = Budget.of(Organisation.objects.get(slug=slug).id)
+    originals = itertools.cycle(budgets.filter(scope__in=["client", "server", "tool"]))
+    copies = [copy(original) for original in itertools.islice(originals, total - budgets.count())]
+    for number, budget in enumerate(copies):
+        budget.id = f"{budget.id}-{number}"
+        budget.target = budget.target_name = f"{budget.target}-{number}"
+    budgets.bulk_create(copies, batch_size=1000)
+    _settle_down()
+
+
+def start_sessions(slug: str, count: int) -> None:
+    key = Actor.for_key(Key.of(Organisation.objects.get(slug=slug).id).get())
+
+    def start(books: Books) -> None:
+        for _ in range(count):
+            sessions.create(books, key, kind="browser", timeout_seconds=86_400)
+
+    writer.write(key.org_id, start)
+    _settle_down()
+
+
+def sweep_next_hour(slug: str) -> None:
+    """Print how many seconds a worker's task takes to charge and renew every session."""
+    org = Organisation.objects.get(slug=slug)
+    assert org.next_due_at
+    with time_machine.travel(org.next_due_at + clock.HOUR / 2):
+        began = time.perf_counter()
+        tasks.catch_up(org.id)
+        seconds = time.perf_counter() - began
+        left = Session.of(org.id).exclude(status=Session.Status.LIVE, paid_until__gt=clock.now()).count()
+    assert not left, f"{left} sessions weren't renewed."
+    print(seconds)
+
+
+def _settle_down() -> None:
+    """What PostgreSQL would otherwise do after a bulk load, in the middle of the measurement."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("VACUUM ANALYZE")
+            cursor.execute("CHECKPOINT")

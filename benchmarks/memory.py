@@ -1,0 +1,31 @@
+"""The resident memory of the largest server process under a long load. It reads Linux's /proc."""
+
+import resource
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.calls import CLIENTS
+from benchmarks.figures import Figure
+from benchmarks.sites import POSTGRESQL, Bench
+from benchmarks.tenants import Tenant
+
+SAMPLES = 10
+CEILING_MB = 150
+
+
+def run(bench: Bench) -> Iterator[Figure]:
+    with bench.sites(POSTGRESQL) as [site]:
+        call = Tenant(site).with_seven_budgets().call
+        sizes = []
+        for _ in range(SAMPLES):
+            call.load(CLIENTS, max(1, bench.memory_seconds // SAMPLES))
+            sizes.append(_largest_mb(site.server.child.pid))
+        yield Figure("PostgreSQL: a process at its largest", "MB", [max(sizes)], [CEILING_MB], at_most=1)
+        # The first tenth is spent starting threads and opening connections.
+        yield Figure("PostgreSQL: a process at the end against early on", "MB", sizes[-1:], sizes[1:2], 1.05)
+
+
+def _largest_mb(parent: int) -> float:
+    pids = [str(parent), *Path(f"/proc/{parent}/task/{parent}/children").read_text().split()]
+    pages = max(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in pids)
+    return pages * resource.getpagesize() / 1e6

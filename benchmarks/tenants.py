@@ -1,0 +1,85 @@
+"""An organisation made through the API, and the requests that it sends."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+import httpx
+
+from benchmarks.load import TIMEOUT_SECONDS, BenchmarkFailed, Request
+from benchmarks.sites import Site
+from core.clock import rfc3339, start_of_month
+from tests.support.visitor import Visitor
+
+# Still checked on every request, but never reached.
+LIMITS = {"requestsPerMinute": 100_000_000, "createsPerMinute": 100_000_000, "concurrentBrowsers": 1_000_000}
+CALL = {"meter": "llm", "amount": "0.0000315", "client": "agent", "server": "github", "tool": "search"}
+FIRST_CHARGES = 1000
+
+
+class Owner(Visitor):
+    def __init__(self, url: str) -> None:
+        self.http = httpx.Client(
+            base_url=url, follow_redirects=True, timeout=TIMEOUT_SECONDS, trust_env=False
+        )
+
+
+class Tenant:
+    def __init__(self, site: Site, slug: str = "acme") -> None:
+        self.site, self.slug = site, slug
+        operator = site.operator_token
+        org = self._send(operator, "POST", "operator/orgs", slug=slug, ownerEmail=f"owner@{slug}.example")
+        self._send(operator, "PATCH", f"operator/orgs/{slug}/limits", **LIMITS)
+        self._owner, self._invite_url = org["ownerToken"], org["inviteUrl"]
+        self._send(self._owner, "POST", "projects", slug="proxima")
+        self._key = self._send(self._owner, "POST", "keys", project="proxima", name="agent")
+        self.call = self._post("calls", CALL, 201, '"charged":"0.0000315"')
+
+    def add_budget(self, scope: str, **terms: str) -> None:
+        self._send(self._owner, "POST", "budgets", scope=scope, limit="1000000", notifyAt=[50, 90], **terms)
+
+    def with_seven_budgets(self) -> "Tenant":
+        """Each of them blocks, and counts everything that the key does."""
+        self.add_budget("org")
+        self.add_budget("project", target="proxima")
+        for period in ("minute", "hourly", "daily", "weekly", "monthly"):
+            self.add_budget("key", target=self._key["id"], period=period)
+        return self
+
+    def with_charges(self, count: int) -> "Tenant":
+        """Spread over the month so far. Call it before there are budgets, which then count them."""
+        now = datetime.now(UTC)
+        step = (now - start_of_month(now)) / FIRST_CHARGES
+        events = [
+            CALL | {"id": f"past-{n}", "client": f"agent-{n % 10}", "time": rfc3339(now - n * step)}
+            for n in range(FIRST_CHARGES)
+        ]
+        self._send(self._key["secret"], "POST", "usage", events=events)
+        if count > FIRST_CHARGES:
+            self.site.inside("multiply_charges", self.slug, count // FIRST_CHARGES)
+        return self
+
+    def events(self, count: int) -> Request:
+        batch = [CALL | {"id": f"UNIQUE-{n}"} for n in range(count)]
+        return self._post("usage", {"events": batch}, 200, f'"accepted":{count}')
+
+    def usage_page(self) -> Request:
+        """As the owner, logged in."""
+        visitor = Owner(self.site.url)
+        with visitor.http:
+            visitor.join(self._invite_url).raise_for_status()
+            cookies = "; ".join(f"{name}={value}" for name, value in visitor.http.cookies.items())
+        return Request(f"{self.site.url}/o/{self.slug}/usage", {"Cookie": cookies}, text="proxima")
+
+    def _post(self, path: str, body: dict[str, Any], status: int, text: str) -> Request:
+        headers = {"Authorization": f"Bearer {self._key['secret']}", "Content-Type": "application/json"}
+        return Request(f"{self.site.url}/v1/{path}", headers, json.dumps(body), status, text)
+
+    def _send(self, token: str, method: str, path: str, /, **body: Any) -> Any:
+        url, headers = f"{self.site.url}/v1/{path}", {"Authorization": f"Bearer {token}"}
+        answer = httpx.request(
+            method, url, json=body, headers=headers, timeout=TIMEOUT_SECONDS, trust_env=False
+        )
+        if not answer.is_success:
+            raise BenchmarkFailed(f"{method} {url} answered {answer.status_code}: {answer.text}")
+        return answer.json()
