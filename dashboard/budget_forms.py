@@ -33,7 +33,7 @@ class BudgetForm(EngineForm):
         help_text="Percentages of the limit. Each raises a banner once.",
     )
     timezone = TimeZoneField(
-        label="Time zone", required=False, help_text="Windows follow its clock. Type a city to find its zone."
+        label="Time zone", required=False, help_text="It resets by this clock. Type a city to find its zone."
     )
 
     def zones(self) -> list[str]:
@@ -87,6 +87,7 @@ class NewBudgetForm(BudgetForm):
     field_order = ["scope"]
 
     scope = scopes.ScopeField(label="Scope")
+    limit = AmountField(label="Amount", help_text="A month, unless you choose another period below.")
     period = forms.ChoiceField(
         label="Period",
         required=False,
@@ -95,7 +96,7 @@ class NewBudgetForm(BudgetForm):
         help_text="Each period is a budget of its own. A week starts on Monday.",
     )
     tag = forms.ChoiceField(
-        label="Count",
+        label="What it counts",
         required=False,
         choices=[("", "Everything in the scope"), *((tag, f"Only one {tag}") for tag in scopes.TAGS)],
         help_text="A client, server or tool is counted across the whole organisation.",
