@@ -12,6 +12,18 @@ def test_fifty_creates_at_once_on_a_dollar_admit_exactly_eight(site, tenant):
     assert len(tenant.activity("budget.blocked")) == 1
 
 
+def test_a_thousand_tiny_calls_at_once_on_a_cent_admit_exactly_317(site, tenant):
+    budget = tenant.budget("0.01")
+
+    assert races.flood(site, tenant, 1000, "/v1/calls", meter="llm", amount="0.0000315") == {
+        201: 317,
+        402: 683,
+    }
+
+    assert tenant.refresh(budget)["spent"] == tenant.usage()["total"] == "0.0099855"
+    assert len(tenant.activity("budget.blocked")) == 1
+
+
 def test_money_is_never_free_while_its_hold_settles(site, tenant):
     for attempt in range(5):
         key = tenant.new_key(f"agent-{attempt}")
