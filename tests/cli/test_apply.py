@@ -100,6 +100,9 @@ def test_a_file_that_would_take_long_to_read_is_refused(apply):
         ("limits: &a {<<: *a}", "circular"),
         ("[" * 5000, "nested"),
         ("#" * 2**20 + "\n", "1 MiB"),
+        ("- a\n" * 50_001, "50,000"),
+        ("name:\u00a0ours\nlimits: {}", "no-break"),
+        ("limits:\nbudgets: []", "belongs inside"),
         ("limits: [\n", "line 2"),
         (b"# caf\xe9\n", "UTF-8"),
     ):

@@ -11,14 +11,18 @@ from kuiper_client.errors import BadUsage
 
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 64
+MAX_NODES = 50_000
 MAX_KEYS_READ = 100_000
 _STANDARD = "tag:yaml.org,2002:"
 
 
 class _Composer(yaml.SafeLoader):
-    depth = 0
+    depth = nodes = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
+        self.nodes += 1
+        if self.nodes > MAX_NODES:
+            raise BadUsage(f"The stack file has more than {MAX_NODES:,} keys and values.")
         if self.depth > MAX_DEPTH:
             raise BadUsage(f"The stack file is nested more than {MAX_DEPTH} levels deep.")
         if not self.check_event(yaml.AliasEvent):
@@ -41,6 +45,8 @@ def documents(file: BinaryIO) -> list[Node]:
         mark = error.problem_mark
         where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         cause = ", ".join(filter(None, (error.context, error.problem)))
+        if mark and "\u00a0" in (mark.buffer or ""):
+            cause += ". It has no-break spaces, which YAML doesn't take for spaces"
         raise BadUsage(f"The stack file isn't valid YAML{where}: {cause}.") from None
     except (yaml.YAMLError, ValueError, OverflowError):
         raise BadUsage("The stack file has a character that YAML can't read. Save it as UTF-8.") from None

@@ -77,10 +77,10 @@ class _Reader:
         blocks = [top.values["limits"] for top in tops if "limits" in top.values]
         if len(blocks) > 1 or any("limits" in top.repeated for top in tops):
             self._fault("limits", "It is given more than once.")
-        if not blocks:
-            for name in (name for top in tops for name in top.values):
-                if name in TERMS:
-                    self._fault(name, "It belongs inside `limits:`.")
+        if all(map(nodes.is_null, blocks)):
+            for name in (name for top in tops for name in top.values if name != "limits"):
+                if name.strip() in TERMS:
+                    self._fault(name, "It belongs inside `limits:`. Indent it with plain spaces.")
                 elif _meant(name, ["limits"]):
                     self._fault(name, "Unknown key. Did you mean limits?")
         return next((block for block in blocks if not nodes.is_null(block)), None)
