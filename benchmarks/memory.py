@@ -19,6 +19,7 @@ def run(bench: Bench) -> Iterator[Figure]:
         sizes = []
         for _ in range(SAMPLES):
             call.load(CLIENTS, max(1, bench.memory_seconds // SAMPLES))
+            assert site.server.child
             sizes.append(_largest_mb(site.server.child.pid))
         yield Figure("PostgreSQL: a process at its largest", "MB", [max(sizes)], [CEILING_MB], at_most=1)
         # The first tenth is spent starting threads and opening connections.

@@ -65,7 +65,7 @@ class Tenant:
 
     def usage_page(self) -> Request:
         """As the owner, logged in."""
-        visitor = Owner(self.site.url)
+        visitor: Visitor = Owner(self.site.url)
         with visitor.http:
             visitor.join(self._invite_url).raise_for_status()
             cookies = "; ".join(f"{name}={value}" for name, value in visitor.http.cookies.items())
