@@ -9,6 +9,7 @@ from accounts.models import User
 from core import clock
 from core.refusals import AlreadyExists
 from kuiper.demo import seed
+from kuiper.demo.company import OWNER_EMAIL
 from kuiper.startup import CannotStart
 
 
@@ -16,7 +17,7 @@ def welcome(url: str) -> list[str]:
     """Seed the demo if it isn't there, and say how to use it."""
     # The database has only the key's hash, and a newcomer shouldn't need to scroll back for it.
     key_file = settings.DATA_DIR / "demo-key"
-    if User.objects.filter(email=seed.OWNER_EMAIL).exists():
+    if User.objects.filter(email=OWNER_EMAIL).exists():
         about_key = [f"The demo's gateway key is in {key_file}"]
     else:
         try:
@@ -29,7 +30,7 @@ def welcome(url: str) -> list[str]:
         key_file.touch(mode=0o600)
         key_file.write_text(f"{secret}\n")
         about_key = _first_steps(url, secret, str(key_file))
-    link = new_link(User.objects.get(email=seed.OWNER_EMAIL))
+    link = new_link(User.objects.get(email=OWNER_EMAIL))
     return ["", "Log in to the demo (the link works once):", f"  {url}/login/{link}", "", *about_key]
 
 

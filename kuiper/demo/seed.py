@@ -1,88 +1,106 @@
-"""The demo's past, lived through the engine: founded a week ago, with its books wound on to now."""
+"""The demo's past, lived through the engine: founded two months ago, with its books wound on to now."""
 
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
+from random import Random
 
-from django.contrib.auth.hashers import make_password
-
-from accounts.actors import SYSTEM, Actor
-from accounts.models import User
+from accounts import credentials
+from accounts.actors import SYSTEM
 from budgets import queries
 from budgets.models import Budget
+from budgets.refusals import BudgetExceeded
 from core.clock import DAY, HOUR, start_of_month
 from core.money import to_nanos
-from engine import alerts, founding, overdue
+from engine import founding
 from engine.books import Books
-from engine.operations import budgets, holds, people, projects, sessions
+from engine.operations import budgets, holds, sessions
 from engine.operations.holds import Work
+from kuiper.demo import agents
+from kuiper.demo.agents import AGENTS, Stint
+from kuiper.demo.company import Company
+from kuiper.demo.past import wind_to
 
 SLUG = "demo"
-OWNER_EMAIL = "owner@demo.example"
-DAYS = 7
+DAYS = 62
+SATURDAY = 5
 # In its 59th minute.
 LIVE_SESSION_AGE = timedelta(minutes=58, seconds=50)
 # Less than a browser's hour.
 LEFT_NANOS = to_nanos("0.04")
+DOLLAR = to_nanos("1")
+RUNAWAY_TURNS = 14
+RUNAWAY_TURN = timedelta(minutes=3)
+
+Step = tuple[datetime, Callable[[], object]]
 
 
 def seed(now: datetime) -> str:
     """In one transaction. Returns the secret of the key whose budget is nearly used up."""
-    return founding.found(
+    company = founding.found(
         SYSTEM, slug=SLUG, name="Demo", at=now - (DAYS + 1) * DAY, then=lambda books: _live(books, now)
     )
+    # Or keys with two months of spend would read "Never used".
+    for secret in company.secrets.values():
+        credentials.authenticate(secret)
+    return company.secrets["research-agent"]
 
 
-def _live(books: Books, now: datetime) -> str:
-    user = User.objects.create(email=OWNER_EMAIL, password=make_password(None))
-    owner = Actor.for_person(people.add_founder(books, user))
-    agent, secret = _project_with_key(books, owner, "proxima", "research-agent")
-    runner, _ = _project_with_key(books, owner, "vega", "test-runner")
-    budgets.create(books, owner, scope="org", limit_nanos=to_nanos("200"), action="notify", notify_at=[80])
-    budgets.create(books, owner, scope="key", target=runner.id, limit_nanos=to_nanos("25"))
-    tight = budgets.create(
-        books,
-        owner,
-        scope="project",
-        target="proxima",
-        limit_nanos=to_nanos("20"),
-        notify_at=[50, 90],
-        timezone=_zone_with_time_left(now),
+def _live(books: Books, now: datetime) -> Company:
+    company = Company(books, _zone_with_time_left(now))
+    dice = Random(0)
+    decisions = [(now - days_ago * DAY, decide) for days_ago, decide in company.decisions()]
+    steps = [*decisions, *_routine(company, dice, now), *_last_hour(company, dice, now)]
+    for instant, step in sorted(steps, key=lambda step: step[0]):
+        if instant > books.now:
+            wind_to(books, instant)
+        # A busy day runs into a budget, as it would in life.
+        with suppress(BudgetExceeded):
+            step()
+    wind_to(books, now)
+    _tighten(company)
+    wind_to(books, now)
+    return company
+
+
+def _routine(company: Company, dice: Random, now: datetime) -> Iterator[Step]:
+    for days_ago in range(DAYS, -1, -1):
+        day = (now - days_ago * DAY).replace(hour=0, minute=dice.randrange(50), second=0, microsecond=0)
+        # Use nearly doubles over the two months, and some days are just busier.
+        pace = (1.3 - 0.6 * days_ago / DAYS) * dice.uniform(0.8, 1.2)
+        for name, agent in AGENTS.items():
+            own_pace = pace * (agent.weekend_pace if day.weekday() >= SATURDAY else 1)
+            stint = Stint(company.books, company.keys[name], dice, own_pace)
+            # The browser in its 59th minute has to be proxima's only one.
+            until = now - 2 * HOUR if agent.project == "proxima" else now
+            for start in (day + hour * HOUR for hour in agent.hours):
+                if start < until:
+                    yield start, partial(agent.work, stint)
+
+
+def _last_hour(company: Company, dice: Random, now: datetime) -> Iterator[Step]:
+    books, keys = company.books, company.keys
+    yield (
+        now - LIVE_SESSION_AGE,
+        partial(sessions.create, books, keys["research-agent"], kind="browser", timeout_seconds=3 * 3600),
     )
-
-    for days_ago in range(DAYS, 0, -1):
-        _wind_to(books, now - days_ago * DAY)
-        _a_days_work(books, agent, runner, busyness=1 + days_ago % 3)
-
-    _wind_to(books, now - LIVE_SESSION_AGE)
-    sessions.create(books, agent, kind="browser", timeout_seconds=3 * 3600)
-    _wind_to(books, now)
-    # How much of the past week lies in this month depends on the date, so the last call makes up the rest.
-    budget = queries.view(Budget.of(books.org.id).get(pk=tight.id), owner, now)
-    holds.call(books, agent, Work("llm", amount_nanos=(budget.remaining_nanos or 0) - LEFT_NANOS))
-    _wind_to(books, now)
-    return secret
+    yield now - HOUR / 2, partial(agents.answer_customers, Stint(books, keys["support-bot"], dice, 1))
+    for turn in range(RUNAWAY_TURNS):
+        stint = Stint(books, keys["price-crawler"], dice, 1 + turn / 8)
+        yield now - (RUNAWAY_TURNS - turn) * RUNAWAY_TURN, partial(agents.run_away, stint)
 
 
-def _project_with_key(books: Books, owner: Actor, slug: str, key_name: str) -> tuple[Actor, str]:
-    projects.create_project(books, owner, slug=slug, name=slug.title())
-    key, secret = projects.create_key(books, owner, project=slug, name=key_name)
-    return Actor.for_key(key), secret
-
-
-def _a_days_work(books: Books, agent: Actor, runner: Actor, busyness: int) -> None:
-    sessions.create(books, agent, kind="browser", timeout_seconds=busyness * 2 * 3600)
-    sessions.create(books, runner, kind="sandbox", timeout_seconds=busyness * 2700)
-    for _ in range(busyness):
-        holds.call(books, agent, Work("quick_action"))
-        holds.call(books, agent, Work("llm", amount_nanos=to_nanos("0.93")))
-
-
-def _wind_to(books: Books, instant: datetime) -> None:
-    """What the writer does around each request, at a time of our choosing."""
-    alerts.record_thresholds(books)
-    books.flush()
-    books.opened_at = instant
-    while not overdue.catch_up(books):
-        pass
+def _tighten(company: Company) -> None:
+    """What proxima has spent depends on the date, so its limit comes down to the next whole dollar."""
+    books, owner = company.books, company.owner
+    budget = queries.view(Budget.of(books.org.id).get(pk=company.proxima_budget), owner, books.now)
+    used = (budget.spent_nanos or 0) + (budget.held_nanos or 0) + LEFT_NANOS
+    limit = (used // DOLLAR + 1) * DOLLAR
+    budgets.update(books, owner, budget.id, limit_nanos=limit)
+    holds.call(
+        books, company.keys["research-agent"], Work("llm", amount_nanos=limit - used, client="langgraph")
+    )
 
 
 def _zone_with_time_left(now: datetime) -> str:

@@ -1,0 +1,96 @@
+"""What the demo's agents do. Each function is one stint of work, and a `pace` of 1 is an ordinary one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from random import Random
+
+from accounts.actors import Actor
+from core.money import to_nanos
+from engine.books import Books
+from engine.operations import holds, sessions
+from engine.operations.holds import Work
+
+MICRO_DOLLAR = to_nanos("0.000001")
+
+
+@dataclass(frozen=True, slots=True)
+class Stint:
+    books: Books
+    key: Actor
+    dice: Random
+    pace: float
+
+    def about(self, usual: int) -> int:
+        return max(1, round(usual * self.pace * self.dice.uniform(0.6, 1.4)))
+
+    def session(self, kind: str, minutes: int) -> None:
+        sessions.create(self.books, self.key, kind=kind, timeout_seconds=self.about(minutes * 60))
+
+    def use(self, meter: str, quantity: int) -> None:
+        holds.call(self.books, self.key, Work(meter, quantity=Decimal(self.about(quantity))))
+
+    def pay(self, meter: str, dollars: str | None, client: str, server: str = "", tool: str = "") -> None:
+        """None is a call whose cost the gateway doesn't know."""
+        nanos = None if dollars is None else self.about(to_nanos(dollars) // MICRO_DOLLAR) * MICRO_DOLLAR
+        holds.call(
+            self.books, self.key, Work(meter, amount_nanos=nanos, client=client, server=server, tool=tool)
+        )
+
+
+def research(stint: Stint) -> None:
+    stint.session("browser", 50)
+    stint.pay("llm", "0.62", "langgraph")
+    stint.pay("tool", "0.14", "langgraph", "search", "web_search")
+
+
+def crawl(stint: Stint) -> None:
+    stint.session("browser", 110)
+    stint.use("proxy", 70_000_000)
+    stint.use("quick_action", 18)
+    stint.pay("llm", "0.21", "scraper")
+
+
+def run_tests(stint: Stint) -> None:
+    stint.session("sandbox", 130)
+    stint.pay("tool", "0.04", "ci", "github", "create_check")
+
+
+def write_code(stint: Stint) -> None:
+    client = stint.dice.choice(["claude-code", "claude-code", "cursor"])
+    stint.pay("llm", "1.70", client)
+    stint.pay("tool", "0.11", client, "github", stint.dice.choice(["search_code", "get_file"]))
+    if stint.dice.random() < 0.2:
+        stint.pay("tool", None, client, "docs", "lookup")
+
+
+def answer_customers(stint: Stint) -> None:
+    stint.pay("llm", "0.48", "helpdesk")
+    stint.use("quick_action", 6)
+
+
+def run_away(stint: Stint) -> None:
+    """A retry loop: each turn opens another browser, closes none, and sends a longer prompt."""
+    sessions.create(stint.books, stint.key, kind="browser", timeout_seconds=4 * 3600)
+    stint.use("proxy", 45_000_000)
+    stint.pay("llm", "1.10", "scraper")
+    stint.pay("tool", "0.09", "scraper", "search", "web_search")
+
+
+@dataclass(frozen=True, slots=True)
+class Agent:
+    project: str
+    work: Callable[[Stint], None]
+    # When its stints start, in UTC.
+    hours: tuple[int, ...]
+    weekend_pace: float
+
+
+# By the name of its key.
+AGENTS = {
+    "research-agent": Agent("proxima", research, (9, 13, 17), 0.3),
+    "price-crawler": Agent("vega", crawl, (2, 13, 21), 0.7),
+    "test-runner": Agent("sirius", run_tests, (9, 13, 17), 0.2),
+    "coding-agents": Agent("sirius", write_code, (9, 13, 17), 0.15),
+    "support-bot": Agent("altair", answer_customers, (2, 9, 17, 21), 0.6),
+}

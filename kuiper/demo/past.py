@@ -1,0 +1,15 @@
+"""Living through days that have gone by, with the engine's own operations."""
+
+from datetime import datetime
+
+from engine import alerts, overdue
+from engine.books import Books
+
+
+def wind_to(books: Books, instant: datetime) -> None:
+    """What the writer does around each request, at a time of our choosing."""
+    alerts.record_thresholds(books)
+    books.flush()
+    books.opened_at = instant
+    while not overdue.catch_up(books):
+        pass
