@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from budgets.models import Budget
 from budgets.queries import BudgetView
@@ -14,6 +15,7 @@ STATES = {
     "warn": ("alert", "Past an alert"),
     "ok": ("check", "Within budget"),
 }
+NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,9 +36,13 @@ class Meter:
     bar: Bar | None
     # A block budget that counts all that this one does, and has less left.
     bound_by: BudgetView | None
+    # An estimate. None if it should last until it resets.
+    runs_out_at: datetime | None
 
 
-def meters(budgets: list[BudgetView], projects_of_keys: dict[str, str]) -> list[Meter]:
+def meters(
+    budgets: list[BudgetView], projects_of_keys: dict[str, str], run_outs: dict[str, datetime]
+) -> list[Meter]:
     """The most urgent first."""
     blocking = defaultdict(list)
     for budget in budgets:
@@ -45,10 +51,22 @@ def meters(budgets: list[BudgetView], projects_of_keys: dict[str, str]) -> list[
     found = []
     for budget in budgets:
         around = _scopes_around(budget, projects_of_keys)
-        found.append(_meter(budget, [other for target in around for other in blocking[target]]))
-    urgency = list(STATES).index
-    return sorted(
-        found, key=lambda m: (urgency(m.state), -(m.budget.percent or 0), m.budget.name, m.budget.id)
+        overlapping = [other for target in around for other in blocking[target]]
+        found.append(_meter(budget, overlapping, run_outs.get(budget.id)))
+    return sorted(found, key=_urgency)
+
+
+def _urgency(meter: Meter) -> tuple[int, datetime, int, float, str, str]:
+    """Those in trouble now, then those that will run out, the soonest first, then the fullest."""
+    rank, budget = list(STATES).index, meter.budget
+    trouble = min(rank(meter.state), rank("warn"))
+    return (
+        trouble,
+        meter.runs_out_at or NEVER,
+        rank(meter.state),
+        -(budget.percent or 0),
+        budget.name,
+        budget.id,
     )
 
 
@@ -88,7 +106,7 @@ def _length(part: int, whole: int) -> str:
     return f"{tenths // 10}.{tenths % 10}%"
 
 
-def _meter(budget: BudgetView, overlapping: list[BudgetView]) -> Meter:
+def _meter(budget: BudgetView, overlapping: list[BudgetView], runs_out_at: datetime | None) -> Meter:
     state = budget.state
     if budget.action == Budget.Action.BLOCK and (budget.refusing or state == "exceeded"):
         state = "blocked" if is_blocking(budget) else "refused"
@@ -101,4 +119,4 @@ def _meter(budget: BudgetView, overlapping: list[BudgetView]) -> Meter:
         tighter, key=lambda other: (other.remaining_nanos, -other.window_end.timestamp()), default=None
     )
     geometry = bar(budget.spent_nanos, budget.held_nanos, ceiling)
-    return Meter(budget, state, *STATES[state], ceiling, geometry, tightest)
+    return Meter(budget, state, *STATES[state], ceiling, geometry, tightest, runs_out_at)

@@ -1,11 +1,11 @@
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-from dashboard import activity, budgets, limits, projects, rate_limits, sessions, tokens, usage
+from dashboard import activity, budgets, limits, people, projects, rate_limits, sessions, tokens
 
 org_pages = [
     path("", RedirectView.as_view(pattern_name="usage")),
-    path("usage", usage.usage, name="usage"),
+    path("", include("dashboard.usage.urls")),
     path("budgets/new", budgets.new, name="new_budget"),
     path("budgets/<slug:budget_id>/edit", budgets.edit, name="edit_budget"),
     path("budgets/<slug:budget_id>/delete", budgets.delete, name="delete_budget"),
@@ -26,6 +26,11 @@ org_pages = [
     path("sessions", sessions.sessions, name="sessions"),
     path("sessions/<slug:session_id>/release", sessions.release, name="release_session"),
     path("activity", activity.activity, name="activity"),
+    path("people", people.people, name="people"),
+    path("people/invite", people.invite, name="invite_person"),
+    path("people/<slug:member_id>/link", people.new_link, name="new_invitation_link"),
+    path("people/<slug:member_id>/role", people.change_role, name="change_role"),
+    path("people/<slug:member_id>/remove", people.remove, name="remove_person"),
     path("tokens", tokens.tokens, name="tokens"),
     path("tokens/new", tokens.new, name="new_token"),
     path("tokens/<slug:token_id>/delete", tokens.delete, name="delete_token"),

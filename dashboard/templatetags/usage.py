@@ -1,0 +1,34 @@
+"""How the Usage page and the banners speak of a budget's future, and link to what it counts."""
+
+from datetime import datetime
+from urllib.parse import urlencode
+from zoneinfo import ZoneInfo
+
+from django import template
+
+from budgets.queries import BudgetView
+from budgets.windows import MINUTE
+from core.clock import DAY, HOUR
+from dashboard.meters import Meter
+
+register = template.Library()
+
+
+@register.filter
+def run_out_time(meter: Meter, now: datetime) -> str:
+    """No more exact than an estimate deserves. A date is in the budget's zone."""
+    instant = meter.runs_out_at or meter.budget.window_end
+    left = instant - now
+    if left < MINUTE:
+        return "within a minute"
+    if left < HOUR:
+        return f"in about {left // MINUTE} min"
+    if left < DAY:
+        return f"in about {round(left / HOUR)} h"
+    local = instant.astimezone(ZoneInfo(meter.budget.timezone))
+    return f"on {local.day} {local:%B}"
+
+
+@register.filter
+def as_filter(budget: BudgetView) -> str:
+    return f"?{urlencode({budget.scope: budget.target})}" if budget.target else ""

@@ -1,0 +1,95 @@
+"""A month's figures. They come from the daily totals, so their cost doesn't grow with the ledger."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from accounts.actors import Actor
+from billing import ledger
+from core.clock import DAY, start_of_month
+from dashboard.meters import Bar, bar
+from dashboard.usage.pace import looking_back_from, pace_of
+from dashboard.usage.selection import Selection
+
+MONTHS_LISTED = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Day:
+    day: date
+    total_nanos: int
+    running_nanos: int
+    by_meter_nanos: dict[str, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Month:
+    total_nanos: int | None
+    billable_nanos: int | None
+    held_nanos: int | None
+    # None too for a month that is over, and after a week without spend.
+    forecast_nanos: int | None
+    daily_pace_nanos: int | None
+    unpriced_calls: int
+    # Up to today.
+    days_nanos: list[Day] | None
+
+
+@dataclass(frozen=True, slots=True)
+class MonthTotal:
+    start: datetime
+    url: str
+    total_nanos: int | None
+    billable_nanos: int | None
+
+
+def month(actor: Actor, chosen: Selection, held: list[ledger.Row]) -> Month:
+    now = chosen.now
+    since = min(chosen.start, looking_back_from(now))
+    columns = ["day", "meter", "billable"]
+    read = list(ledger.spending(actor.org_id, since, chosen.end, now, columns, **chosen.columns))
+    rows = [row for row in read if row["day"] >= chosen.start.date()]
+    total = sum(row["nanos"] for row in rows)
+    pace = pace_of(((row["day"], row["nanos"]) for row in read), now) if chosen.is_current else None
+    whole = Month(
+        total_nanos=total,
+        billable_nanos=sum(row["nanos"] for row in rows if row["billable"]),
+        held_nanos=sum(row["nanos"] for row in held),
+        forecast_nanos=total + pace.cost_of(chosen.end - now) if pace else None,
+        daily_pace_nanos=pace.cost_of(DAY) if pace else None,
+        unpriced_calls=sum(row["unpriced_count"] for row in rows),
+        days_nanos=_days(rows, chosen.start.date(), min(now, chosen.end - DAY).date()),
+    )
+    return actor.shown(whole)
+
+
+def earlier_months(actor: Actor, chosen: Selection) -> list[tuple[MonthTotal, Bar | None]]:
+    """Those before the chosen one that had any usage, the latest first."""
+    since = start_of_month(chosen.start, -MONTHS_LISTED)
+    totals: Counter[datetime] = Counter()
+    billable: Counter[datetime] = Counter()
+    columns = ["day", "billable"]
+    for row in ledger.spending(actor.org_id, since, chosen.start, chosen.now, columns, **chosen.columns):
+        start = start_of_month(row["day"])
+        totals[start] += row["nanos"]
+        billable[start] += row["nanos"] if row["billable"] else 0
+    months = actor.shown(
+        [
+            MonthTotal(start, chosen.url_of_month(start), totals[start], billable[start])
+            for start in sorted(totals, reverse=True)
+        ]
+    )
+    largest = max((each.total_nanos or 0 for each in months), default=0)
+    return [(each, bar(each.total_nanos, 0, largest)) for each in months]
+
+
+def _days(rows: list[ledger.Row], first: date, last: date) -> list[Day]:
+    by_day: dict[date, Counter[str]] = defaultdict(Counter)
+    for row in rows:
+        by_day[row["day"]][row["meter"]] += row["nanos"]
+    days, running = [], 0
+    for number in range((last - first).days + 1):
+        day = first + number * DAY
+        running += by_day[day].total()
+        days.append(Day(day, by_day[day].total(), running, by_day[day]))
+    return days

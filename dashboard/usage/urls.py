@@ -1,0 +1,11 @@
+from django.urls import path
+
+from dashboard.usage import brake, page
+
+urlpatterns = [
+    path("usage", page.usage, name="usage"),
+    path("usage/figures", page.figures, name="usage_figures"),
+    path("usage/keys/<slug:key_id>/stop", brake.stop, name="stop_from_usage"),
+    path("usage/keys/<slug:key_id>/start", brake.start, name="start_from_usage"),
+    path("banners", page.banners, name="banners"),
+]
