@@ -1,12 +1,17 @@
 import re
 import shlex
+from datetime import date
+from decimal import Decimal
+from statistics import mean
 
 import pytest
 from django.conf import settings
 
+from core.clock import HOUR, now, rfc3339
 from kuiper import demo
 from kuiper.startup import CannotStart
 from tests.support.cast import Api, make_tenant
+from tests.support.pages import Document
 from tests.support.visitor import Visitor, says
 
 URL = "http://localhost"
@@ -22,6 +27,18 @@ def login_link(greeting):
 
 def demo_key(http):
     return Api(http, (settings.DATA_DIR / "demo-key").read_text().strip())
+
+
+def demo_owner(http, greeting):
+    visitor = Visitor()
+    visitor.submit(login_link(greeting))
+    form = {"csrfmiddlewaretoken": visitor.http.cookies["csrftoken"], "name": "test"}
+    return Api(http, Document(visitor.http.post("/o/demo/tokens/new", data=form)).one(id="secret").text)
+
+
+def spend_by(owner, group, **period):
+    groups = owner.get("/v1/usage", groupBy=group, **period)["groups"]
+    return {each["name"]: Decimal(each["amount"]) for each in groups}
 
 
 def run_printed_curl(http, greeting):
@@ -48,6 +65,11 @@ def test_on_any_date_the_demo_refuses_a_browser_and_releases_one_within_two_minu
     greeting = start()
     key = demo_key(http)
     [session] = [found for found in key.list("/v1/sessions") if found["status"] == "live"]
+    owner = demo_owner(http, greeting)
+    [budget] = [found for found in owner.list("/v1/budgets") if found["target"] == "proxima"]
+    assert budget["remaining"] == "0.04"
+    last_hour = spend_by(owner, "project", **{"from": rfc3339(now() - HOUR), "to": rfc3339(now() + HOUR)})
+    assert last_hour.pop("vega") > 5 * sum(last_hour.values())
 
     refusal = run_printed_curl(http, greeting)
     assert (refusal.status_code, refusal.json()["code"]) == (402, "budget_exceeded")
@@ -58,6 +80,23 @@ def test_on_any_date_the_demo_refuses_a_browser_and_releases_one_within_two_minu
     released = key.get(f"/v1/sessions/{session['id']}")
     assert (released["releaseReason"], released["charged"]) == ("budget_exceeded", "0.12")
     assert run_printed_curl(http, greeting).status_code == 402
+
+    owner.patch(f"/v1/budgets/{budget['id']}", limit="200")
+    assert run_printed_curl(http, greeting).status_code == 201
+
+
+def test_the_demo_has_two_months_of_every_kind_of_usage_growing_and_quiet_at_weekends(http):
+    owner = demo_owner(http, start())
+    period = {"from": "2026-11-15", "to": "2027-01-15"}
+    days = {date.fromisoformat(day): spent for day, spent in sorted(spend_by(owner, "day", **period).items())}
+    weekdays = [spent for day, spent in days.items() if day.weekday() < 5]
+
+    assert len(days) == 61
+    assert mean(weekdays) > 2 * mean(spent for day, spent in days.items() if day.weekday() >= 5)
+    assert sum(weekdays[-10:]) > sum(weekdays[:10]) * Decimal("1.3")
+    assert set(spend_by(owner, "meter")) == {"browser", "sandbox", "quick_action", "proxy", "llm", "tool"}
+    assert owner.get("/v1/usage")["unpricedCalls"] > 0
+    assert all(key["lastUsedAt"] for key in owner.list("/v1/keys"))
 
 
 def test_the_login_link_leads_to_the_usage_page_with_its_banner(http):
