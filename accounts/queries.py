@@ -1,7 +1,7 @@
 from django.db.models import QuerySet
 
 from accounts.actors import Actor, Power
-from accounts.models import Key, Membership, Organisation, PersonalToken, Project
+from accounts.models import Key, Membership, Organisation, PersonalToken, Project, Role
 from core.refusals import NotFound
 
 
@@ -30,6 +30,13 @@ def keys(actor: Actor) -> QuerySet[Key]:
 def members(actor: Actor) -> QuerySet[Membership]:
     actor.require(Power.TAKE_PART)
     return Membership.of(actor.org_id)
+
+
+def roles_managed_by(role: str) -> list[str]:
+    """The roles that somebody in `role` may give, and whose holders they may change or remove."""
+    if role == Role.ADMIN:
+        return [Role.ADMIN, Role.MEMBER]
+    return list(Role.values) if role in {Role.OWNER, *Power.OPERATE.roles} else []
 
 
 def own_tokens(actor: Actor) -> QuerySet[PersonalToken]:

@@ -95,6 +95,12 @@ def _remarked(template: str, field: str) -> Callable[[str, Data], str]:
 SENTENCES: dict[str, str | Callable[[str, Data], str]] = {
     "org.created": "{actor} created the organisation {name}.",
     "member.invited": "{actor} invited {email} as {role}.",
+    "member.reinvited": "{actor} made a new link for the invitation of {email} as {role}.",
+    "member.link_cancelled": "The invitation link of {email} stopped working, after a change by {actor}.",
+    "member.uninvited": "{actor} withdrew the invitation of {email} as {role}.",
+    "member.role_changed": "{actor} changed the role of {email} from {before} to {role}.",
+    "member.removed": "{actor} removed {email}, whose role was {role}.",
+    "member.left": "{email} left the organisation.",
     "member.joined": "{email} joined as {role}.",
     "token.created": "{actor} created the personal token {name} for {email}.",
     "token.deleted": "{actor} deleted the personal token {name}.",

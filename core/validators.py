@@ -5,7 +5,9 @@ from functools import cache
 from zoneinfo import available_timezones
 
 from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
 
+MAX_EMAIL_LENGTH = 254
 MAX_NAME_LENGTH = 128
 MAX_REASON_LENGTH = 500
 MAX_SLUG_LENGTH = 64
@@ -28,6 +30,13 @@ def validate_one_line(text: str) -> None:
 def validate_prose(text: str) -> None:
     if _CONTROL_CHARACTER.search(re.sub("[\t\r\n]", "", text)):
         raise ValidationError("Control characters, other than tabs and line breaks, aren't allowed.")
+
+
+def validate_address(email: str) -> None:
+    """As it will be stored: in lower case, where "İ" is two characters."""
+    if len(email.lower()) > MAX_EMAIL_LENGTH:
+        raise ValidationError(f"Use at most {MAX_EMAIL_LENGTH} characters.")
+    validate_email(email.lower())
 
 
 def validate_slug(text: str) -> None:

@@ -17,6 +17,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from accounts.actors import Actor, Power
 from accounts.models import Organisation
 from core.refusals import NotFound, Refusal, Unavailable
+from dashboard.entry.last_visited import note_visit
 from engine import writer
 from engine.books import Books
 
@@ -65,7 +66,7 @@ def org_page(
                 if visit is None:
                     return _to_login(request, slug)
                 visit.actor.require(power)
-                return page(visit, **arguments)
+                return note_visit(request, page(visit, **arguments), slug)
             except writer.DATABASE_DOWN:
                 return error_page(Unavailable(writer.DATABASE_DOWN_DETAIL))
             except Refusal as refusal:

@@ -20,6 +20,7 @@ TABS = {
     "sessions": "Sessions",
     "limits": "Limits",
     "activity": "Activity",
+    "people": "People",
     "tokens": "Tokens",
 }
 MOST_CONTACTS = 3

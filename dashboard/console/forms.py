@@ -5,12 +5,10 @@ from django import forms
 from accounts.models import Role
 from core.validators import MAX_NAME_LENGTH
 from dashboard.access import Visit
-from dashboard.entry.forms import OrganisationForm
+from dashboard.entry.forms import AddressField, OrganisationForm
 from dashboard.forms import CountField, EngineForm, ListFilter, ReasonField
 from limits.catalogue import LIMITS
 from limits.models import LimitRequest
-
-MAX_EMAIL_LENGTH = 254
 
 
 class OrgFilter(ListFilter):
@@ -18,11 +16,11 @@ class OrgFilter(ListFilter):
 
 
 class NewOrgForm(OrganisationForm):
-    email = forms.EmailField(label="Owner's email address", max_length=MAX_EMAIL_LENGTH)
+    email = AddressField(label="Owner's email address")
 
 
 class MemberForm(EngineForm):
-    email = forms.EmailField(label="Email address", max_length=MAX_EMAIL_LENGTH)
+    email = AddressField(label="Email address")
     role = forms.ChoiceField(choices=Role.choices, initial=Role.MEMBER)
 
     identifying_field = "email"

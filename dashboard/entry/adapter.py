@@ -5,13 +5,12 @@ from typing import Any
 from allauth.account.adapter import DefaultAccountAdapter
 from allauth.account.utils import passthrough_next_redirect_url
 from django.conf import settings
-from django.core.exceptions import ImproperlyConfigured, PermissionDenied, ValidationError
+from django.core.exceptions import ImproperlyConfigured, PermissionDenied
 from django.http import HttpRequest
 from django.urls import reverse
 
 from core.links import public_url
-
-MAX_EMAIL_LENGTH = 254
+from core.validators import validate_address
 
 
 class AccountAdapter(DefaultAccountAdapter):
@@ -27,8 +26,7 @@ class AccountAdapter(DefaultAccountAdapter):
         return settings.SIGNUP == "open"
 
     def clean_email(self, email: str) -> str:
-        if len(email) > MAX_EMAIL_LENGTH:
-            raise ValidationError(f"Use at most {MAX_EMAIL_LENGTH} characters.")
+        validate_address(email)
         return email
 
     def get_reset_password_from_key_url(self, key: str) -> str:

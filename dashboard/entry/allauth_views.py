@@ -5,7 +5,6 @@ from typing import Any
 
 from allauth.account import views
 from allauth.account.adapter import get_adapter
-from django.conf import settings
 from django.db import IntegrityError
 from django.forms import Form
 from django.http import HttpRequest, HttpResponse
@@ -13,6 +12,8 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils.html import format_html
 from django.views.decorators.http import require_safe
+
+from dashboard.entry.mail import can_mail
 
 logger = logging.getLogger(__name__)
 
@@ -59,5 +60,4 @@ class PasswordResetView(views.PasswordResetView):
 
 @require_safe
 def reset_requested(request: HttpRequest) -> HttpResponse:
-    printed = settings.EMAIL_BACKEND == "django.core.mail.backends.console.EmailBackend"
-    return render(request, "account/password_reset_done.html", {"printed": printed})
+    return render(request, "account/password_reset_done.html", {"printed": not can_mail()})

@@ -8,7 +8,14 @@ from django.utils.text import slugify
 
 from accounts.models import User
 from core.refusals import AlreadyExists
-from core.validators import MAX_SLUG_LENGTH, validate_name, validate_slug
+from core.validators import MAX_SLUG_LENGTH, validate_address, validate_name, validate_slug
+
+
+class AddressField(forms.EmailField):
+    """Somebody else's address."""
+
+    default_validators = [validate_address]
+    default_error_messages = {"required": "Enter an email address."}
 
 
 class PasswordForm(forms.Form):

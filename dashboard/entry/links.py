@@ -29,7 +29,7 @@ def invite(request: HttpRequest, secret: str) -> HttpResponse:
             request,
             404,
             "This invitation no longer works",
-            "It has been used or has expired, or part of the link is missing.",
+            "It has been used or has expired, it was replaced or withdrawn, or part of the link is missing.",
             "If you have joined already, just carry on. If not, ask whoever invited you for a new link.",
         )
     invited = User.objects.filter(email=invitation.email).first()

@@ -10,6 +10,7 @@ from accounts.actors import Actor
 from accounts.models import Role, User
 from core.refusals import AlreadyExists
 from dashboard.entry.forms import OrganisationForm
+from dashboard.entry.last_visited import last_visited
 from dashboard.entry.notices import notice
 from engine import founding
 from engine.operations import people
@@ -19,8 +20,8 @@ from engine.operations import people
 def home(request: HttpRequest) -> HttpResponse:
     if not isinstance(request.user, User):
         return redirect("account_login")
-    if newest := request.user.memberships.select_related("org").order_by("created_at").last():
-        return redirect("usage", slug=newest.org.slug)
+    if slugs := list(request.user.memberships.order_by("created_at").values_list("org__slug", flat=True)):
+        return redirect("usage", slug=last_visited(request) if last_visited(request) in slugs else slugs[-1])
     return render(request, "entry/no_organisation.html", {"may_create": settings.SIGNUP == "open"})
 
 

@@ -49,7 +49,6 @@ def test_an_invitation_works_once_even_from_a_form_that_was_already_open(acme):
 def test_an_expired_invitation_is_explained_and_inviting_again_renews_it(operator, acme, clock):
     clock.advance(days=14, seconds=-1)
     assert Visitor().get(acme.invite_urls["owner"]).status_code == 200
-    invite(operator, "acme", "owner@acme.example", "owner", status=409)
     clock.advance(seconds=1)
     assert says(Visitor().get(acme.invite_urls["owner"]), "ask whoever invited you for a new link")
     invite(operator, "acme", "owner@acme.example", "member", status=409)
@@ -58,6 +57,21 @@ def test_an_expired_invitation_is_explained_and_inviting_again_renews_it(operato
     assert Visitor().join(renewed).url.path == "/o/acme/usage"
     clock.advance(days=15)
     invite(operator, "acme", "owner@acme.example", "owner", status=409)
+
+
+def test_the_operator_replaces_a_lost_link_at_once(operator, acme):
+    renewed = invite(operator, "acme", "owner@acme.example", "owner")
+    assert Visitor().get(acme.invite_urls["owner"]).status_code == 404
+    assert Visitor().join(renewed).url.path == "/o/acme/usage"
+
+
+@pytest.mark.parametrize("name", ["İ" * 200, "İ"])
+def test_an_address_is_checked_as_it_will_be_stored(operator, acme, name):
+    email = f"{name}@acme.example"
+    member = operator.create("/v1/operator/orgs/acme/members", 400, email=email, role="member")
+    org = operator.create("/v1/operator/orgs", 400, slug="initech", ownerEmail=email)
+    assert member["detail"].startswith("email: ")
+    assert org["detail"].startswith("ownerEmail: ")
 
 
 def test_somebody_with_an_account_logs_in_and_joins(operator, acme, stranger):

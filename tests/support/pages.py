@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 
 from tests.support.visitor import PASSWORD, Visitor
 
-TABS = ["usage", "projects", "sessions", "limits", "activity", "tokens"]
+TABS = ["usage", "projects", "sessions", "limits", "activity", "people", "tokens"]
 _VOID_TAGS = {"br", "img", "input", "link", "meta"}
 
 

@@ -12,6 +12,7 @@ from api.fields import Choice, Secret, Slug, Time, optional_text
 from api.shapes import Input, PageQuery, page
 from core.links import public_url
 from core.paging import Page
+from core.validators import validate_address
 from engine.books import Books
 from engine.founding import found
 from engine.operations import people
@@ -20,7 +21,7 @@ from engine.operations import people
 class NewOrg(Input):
     slug = Slug()
     name = optional_text()
-    ownerEmail = serializers.EmailField(source="owner_email", max_length=254)
+    ownerEmail = serializers.EmailField(source="owner_email", max_length=254, validators=[validate_address])
 
 
 class Org(serializers.Serializer):
