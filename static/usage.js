@@ -50,12 +50,15 @@
     event.preventDefault();
     stalled(xhr.status !== 200);
     if (xhr.status !== 200 || overtaken) return;
+    const focused = document.activeElement;
     for (const fresh of new DOMParser().parseFromString(xhr.responseText, "text/html").querySelectorAll("[data-live]")) {
       const shown = document.getElementById(fresh.id);
       if (!shown || shown.querySelector("#form")) continue;
       patch(shown, fresh);
       htmx.process(shown);
     }
+    // Its row went to another list, or its Stop became a Start.
+    if (!focused.isConnected) document.getElementById(idOf(focused))?.focus({ preventScroll: true });
   }
 
   const handlers = {

@@ -43,13 +43,14 @@ def _ranking(actor: Actor, chosen: Selection, by: str, spent: list[Row], held: l
         return None
     groups = actor.shown([Group(value, name, amounts[value], holds[value]) for value, name in names.items()])
     # Sorted once the amounts are off, so that a member's order is that of the names.
-    groups.sort(key=lambda group: (-_size(group), group.name, group.id))
+    # Money without a name goes last and has no bar, since most has no tag and would dwarf the rest.
+    groups.sort(key=lambda group: (not group.id, -_size(group), group.name, group.id))
     # Only those who manage keys are told their ids.
     filters = by not in chosen.filters and (by != "key" or actor.manages)
     ranked = [
         (
             group,
-            bar(group.amount_nanos, group.held_nanos, _size(groups[0])),
+            bar(group.amount_nanos, group.held_nanos, _size(groups[0])) if group.id else None,
             chosen.url(**{by: group.id}) if group.id and filters else "",
         )
         for group in groups[:MOST_RANKED]

@@ -17,7 +17,7 @@ def test_a_flood_of_charges_past_an_alert_raises_one_banner_on_every_page(acme, 
         page = owner.open(tab)
         [banner] = page.banners
         assert banner.startswith("The monthly budget of the organisation reached 50%. It has $9.81 left.")
-    link = page.one(of_class="banner").one("a").attrs["href"]
+    link = page.one(of_class="banner").all("a")[0].attrs["href"]
     assert link.endswith(f"#{budget['id']}")
     assert owner.open(link).all(id=budget["id"])
 
@@ -115,3 +115,14 @@ def test_a_stop_is_on_every_page_with_its_reason_until_the_operator_lifts_it(
 
     operator.delete("/v1/operator/orgs/acme/stops/sandboxes")
     assert owner.open("usage").banners == []
+
+
+def test_a_refreshed_banner_is_dismissed_back_to_the_page_that_shows_it(acme, owner):
+    address = owner.open("sessions?status=live&cursor=").one(id="refresher").attrs["hx-get"]
+    acme.budget("1")
+    acme.key.spend("2", 402)
+
+    fresh = owner.open(address)
+
+    assert len(fresh.banners) == 1
+    assert dismiss(owner, fresh).response.url.raw_path == b"/o/acme/sessions?status=live&cursor="

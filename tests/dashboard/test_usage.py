@@ -18,7 +18,7 @@ def test_the_totals_and_the_meter_show_what_is_spent_and_held(acme, owner):
     page = owner.open("usage")
 
     assert (page.one(id="total").text, page.one(id="held").text) == ("$0.50", "$0.12")
-    assert "$0.01 is billable" in page.one(id="totals").text
+    assert page.one(id="billable").text == "$0.01"
     meter = page.one(id=budget["id"])
     assert "$0.50 of $2.00 $1.38 left $0.12 held 31% used" in meter.text
     assert "Resets 1 February, 00:00 UTC" in meter.text

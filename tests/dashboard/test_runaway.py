@@ -1,0 +1,117 @@
+# ruff: noqa: F811
+from playwright.sync_api import expect
+
+from tests.support.browser import browser, chromium, page  # noqa: F401
+from tests.support.pages import join_in_browser
+
+
+def suspects(page):
+    return [row.text for row in page.one(id="last-hour").all("li")]
+
+
+def test_the_last_hour_ranks_keys_by_what_they_spent_and_hold(acme, owner, clock):
+    clock.advance(hours=13, minutes=20)
+    acme.new_key("earlier").spend("50")
+    clock.advance(minutes=30)
+    acme.key.spend("1")
+    clock.advance(minutes=31)
+    acme.key.spend("0.25")
+    acme.new_key("hoarder").hold("2")
+    acme.new_key("browsing").start()
+
+    assert suspects(owner.open("usage")) == [
+        "hoarder $0.00 proxima · $2.00 held · 1 open hold Stop key hoarder",
+        "agent $1.25 proxima Stop key agent",
+        "browsing $0.00 proxima · $0.12 held · 1 live session Stop key browsing",
+    ]
+
+
+def test_a_banner_leads_to_the_keys_that_its_budget_counts_and_a_stop_can_be_undone(acme, owner):
+    acme.owner.create("/v1/projects", slug="vega")
+    acme.new_key("bystander", "vega").spend("90")
+    acme.budget("0.20", "project", target="proxima", notifyAt=[50])
+    session = acme.key.start()
+    found = owner.open(owner.open("tokens").one(of_class="banner").all("a")[1].attrs["href"])
+
+    stopped = owner.send(found.one(id="last-hour").one("form"))
+
+    acme.key.spend("0.01", 403)
+    assert acme.refresh(session)["releaseReason"] == "key_stopped"
+    assert "Key agent, stopped" in stopped.one(id="blocked").text
+    started = owner.send(stopped.one(id="last-hour").one("form"))
+    acme.key.spend("0.01")
+    assert started.one(id="blocked").text == "Nothing is blocked."
+
+
+def test_a_deleted_key_is_listed_without_a_stop(acme, owner):
+    acme.key.spend("1")
+    acme.owner.delete(f"/v1/keys/{acme.key.key_id}")
+
+    assert suspects(owner.open("usage")) == ["agent $1.00 Deleted key"]
+
+
+def test_only_the_organisations_own_owners_and_admins_stop_its_keys(acme, stranger, owner, member):
+    member.post(f"usage/keys/{acme.key.key_id}/stop", 403)
+    owner.post(f"usage/keys/{stranger.key.key_id}/stop", 404)
+
+    acme.key.spend("1")
+    stranger.key.spend("1")
+    assert "No usage" in owner.open(f"usage?key={stranger.key.key_id}").text
+
+
+def test_on_a_phone_a_banner_arrives_and_two_clicks_stop_the_runaway(live_server, acme, page):
+    def refresh():
+        with page.expect_response(lambda answer: "/figures" in answer.url or "/banners?" in answer.url):
+            page.clock.fast_forward(10_000)
+
+    def set_hidden(hidden):
+        page.evaluate(
+            "value => Object.defineProperty(document, 'hidden', {value, configurable: true})", hidden
+        )
+
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.clock.install()
+    join_in_browser(page, live_server.url, acme)
+    acme.budget("10", notifyAt=[50])
+    runaway = acme.new_key("runaway")
+    acme.key.spend("1")
+    page.goto(f"{live_server.url}/o/acme/tokens")
+    runaway.spend("6")
+    refresh()
+
+    page.get_by_role("link", name="Find the key").click()
+    stop = page.locator("#last-hour").get_by_role("button").first
+    expect(stop).to_be_in_viewport()
+    stop.click()
+
+    start = page.get_by_role("button", name="Start key runaway")
+    expect(start).to_be_focused()
+    runaway.spend("0.01", 403)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+    # A refresh that reorders the keys leaves the focus, and what is open, alone.
+    page.get_by_text("Show as a table").click()
+    start.focus()
+    page.mouse.move(0, 0)
+    acme.key.hold("2")
+    acme.key.post("/v1/usage", events=[{"id": "late", "meter": "llm", "amount": "6"}])
+    refresh()
+    expect(page.locator("#total")).to_have_text("$13.00")
+    expect(page.locator("#last-hour li").first).to_contain_text("agent")
+    expect(start).to_be_focused()
+    expect(page.locator("#daily-table tbody tr").last).to_contain_text("$13.00", use_inner_text=True)
+    expect(page.locator("#daily-table table")).to_be_visible()
+
+    page.locator(".meter").get_by_role("link", name="Edit").click()
+    page.locator("#id_limit").fill("40")
+    acme.key.post("/v1/usage", events=[{"id": "later", "meter": "llm", "amount": "1"}])
+    expect(page.locator(".htmx-request")).to_have_count(0)
+
+    # A hidden tab asks nothing, and catches up when it is shown.
+    set_hidden(True)
+    assert not page.evaluate("htmx.trigger('#refresher', 'refresh'), refresher.matches('.htmx-request')")
+    set_hidden(False)
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(page.locator("#total")).to_have_text("$14.00")
+    expect(page.locator("#id_limit")).to_have_value("40")
+    expect(page.locator("#id_limit")).to_be_focused()
