@@ -28,7 +28,8 @@ class Company:
         for name, agent in AGENTS.items():
             key, self.secrets[name] = projects.create_key(books, self.admin, project=agent.project, name=name)
             self.keys[name] = Actor.for_key(key)
-        self.org_budget = self._budget(self.owner, "org", None, "500", notify_at=[50, 80])
+        self.org_budget = self._budget(self.owner, "org", None, "500", notify_at=[75, 90])
+        self.runner_budget = self._budget(self.admin, "key", self.keys["test-runner"].id, "3", period="daily")
         self.proxima_budget = self._budget(
             self.owner, "project", "proxima", "100", notify_at=[50, 90], timezone=proxima_zone
         )
@@ -36,14 +37,11 @@ class Company:
     def decisions(self) -> list[tuple[int, Callable[[], object]]]:
         """Each with how many days ago it was taken."""
         books, owner, admin = self.books, self.owner, self.admin
-        crawler, runner, bot = (
-            self.keys[name].id for name in ("price-crawler", "test-runner", "support-bot")
-        )
+        crawler, bot = self.keys["price-crawler"].id, self.keys["support-bot"].id
         weekly = {"period": "weekly", "action": "notify", "notify_at": [90]}
         hourly = {"period": "hourly", "action": "notify", "notify_at": [100]}
         return [
             (55, lambda: self._hire(Role.MEMBER)),
-            (48, lambda: self._budget(admin, "key", runner, "3.50", period="daily", notify_at=[90])),
             (40, lambda: self._budget(owner, "client", "claude-code", "35", **weekly)),
             (33, lambda: budgets.update(books, owner, self.org_budget, limit_nanos=to_nanos("700"))),
             (
@@ -54,6 +52,7 @@ class Company:
             ),
             (19, lambda: self._budget(admin, "tool", "search__web_search", "5", period="daily")),
             (12, self._replace_leaked_secret),
+            (9, lambda: budgets.update(books, admin, self.runner_budget, limit_nanos=to_nanos("6"))),
             (6, lambda: self._budget(owner, "key", crawler, "5", **hourly)),
             (4, lambda: self._budget(admin, "key", bot, "120")),
             (2, lambda: people.invite(books, admin, email="analyst@demo.example", role=Role.MEMBER)),
@@ -77,4 +76,5 @@ class Company:
 
 
 def _user(email: str) -> User:
-    return User.objects.get_or_create(email=email, defaults={"password": make_password(None)})[0]
+    user: User = User.objects.get_or_create(email=email, defaults={"password": make_password(None)})[0]
+    return user

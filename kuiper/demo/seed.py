@@ -88,7 +88,7 @@ def _last_hour(company: Company, dice: Random, now: datetime) -> Iterator[Step]:
     yield now - HOUR / 2, partial(agents.answer_customers, Stint(books, keys["support-bot"], dice, 1))
     for turn in range(RUNAWAY_TURNS):
         stint = Stint(books, keys["price-crawler"], dice, 1 + turn / 8)
-        yield now - (RUNAWAY_TURNS - turn) * RUNAWAY_TURN, partial(agents.run_away, stint)
+        yield now - (RUNAWAY_TURNS - 1 - turn) * RUNAWAY_TURN, partial(agents.run_away, stint)
 
 
 def _tighten(company: Company) -> None:
