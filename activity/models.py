@@ -1,6 +1,7 @@
 from django.db import models
+from django.db.models import Q
 
-from accounts.models import Record
+from accounts.models import Record, TenantModel
 
 
 class Entry(Record):
@@ -12,9 +13,88 @@ class Entry(Record):
     actor_id = models.CharField(max_length=64, blank=True)
     project = models.CharField(max_length=64, blank=True)
     data = models.JSONField()
+    # Until `activity.outbox` has addressed it. A cursor would skip an entry that commits late.
+    in_outbox = models.BooleanField(default=True)
 
     class Meta:
         indexes = [
             models.Index(fields=["org", "id"], name="activity_by_age"),
             models.Index(fields=["org", "type", "id"], name="activity_by_type"),
+            models.Index(fields=["time", "id"], name="activity_outbox", condition=Q(in_outbox=True)),
+        ]
+
+
+class Webhook(Record):
+    class Format(models.TextChoices):
+        STANDARD = "standard"
+        SLACK = "slack"
+
+    url = models.TextField()
+    # All that the log says of it, since the rest of a URL can be a secret.
+    host = models.CharField(max_length=255)
+    # Whole types or their nouns. With none, it gets everything.
+    types = models.JSONField()
+    format = models.CharField(max_length=16, choices=Format)
+    encrypted_secret = models.TextField()
+    created_at = models.DateTimeField()
+    # The entry that records its creation. It gets only later ones.
+    after_entry_id = models.CharField(max_length=64)
+
+    class Meta:
+        indexes = [models.Index(fields=["org", "id"], name="webhooks_by_age")]
+
+    def wants(self, entry: Entry) -> bool:
+        named = entry.type in self.types or entry.type.partition(".")[0] in self.types
+        return entry.id > self.after_entry_id and (named or not self.types)
+
+
+class Delivery(Record):
+    """One entry on its way to one webhook, and how its last attempt went."""
+
+    class Status(models.TextChoices):
+        PENDING = "pending"
+        DELIVERED = "delivered"
+        FAILED = "failed"
+
+    # A deleted webhook leaves its history to be pruned, rather than deleted under the organisation's lock.
+    webhook = models.ForeignKey(
+        Webhook, models.DO_NOTHING, related_name="+", db_constraint=False, db_index=False
+    )
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="+", db_index=False)
+    created_at = models.DateTimeField(db_index=True)
+    status = models.CharField(max_length=16, choices=Status, default=Status.PENDING)
+    # Set while it is pending. Starting an attempt moves it on, so one that a crash cuts short is made again.
+    due_at = models.DateTimeField(null=True)
+    attempts = models.IntegerField(default=0)
+    attempted_at = models.DateTimeField(null=True)
+    response_status = models.IntegerField(null=True)
+    response_body = models.TextField(blank=True)
+    error = models.TextField(blank=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["webhook", "id"], name="deliveries_by_age"),
+            models.Index(
+                fields=["webhook", "due_at", "id"], name="deliveries_due", condition=Q(due_at__isnull=False)
+            ),
+        ]
+
+
+class Letter(TenantModel):
+    """What one person has yet to be told by email about one topic, and when they may next be."""
+
+    recipient = models.EmailField()
+    # A budget's id, or else the id of the one entry.
+    topic = models.CharField(max_length=64)
+    # The id of the latest untold entry of each type.
+    untold = models.JSONField(default=dict)
+    quiet_until = models.DateTimeField()
+    # Both are set while something is untold. `due_at` works as a delivery's does.
+    first_due_at = models.DateTimeField(null=True)
+    due_at = models.DateTimeField(null=True, db_index=True)
+    attempts = models.IntegerField(default=0)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["org", "recipient", "topic"], name="one_letter_per_topic")
         ]

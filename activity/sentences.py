@@ -129,6 +129,9 @@ SENTENCES: dict[str, str | Callable[[str, Data], str]] = {
     "budget.threshold": _budget_threshold,
     "budget.blocked": _budget_blocked,
     "session.released": _session_released,
+    "webhook.created": "{actor} added a webhook to {host}.",
+    "webhook.deleted": "{actor} deleted a webhook to {host}.",
+    "webhook.tested": "{actor} sent a test to a webhook at {host}.",
 }
 
 

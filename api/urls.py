@@ -12,6 +12,7 @@ from api.routes import (
     sessions,
     stacks,
     usage,
+    webhooks,
 )
 from api.routes.operator import limits as operator_limits
 from api.routes.operator import orgs
@@ -51,6 +52,11 @@ ROUTES: dict[str, type[Route]] = {
     "v1/apply": stacks.Apply,
     "api/limits": stacks.GridctlLimits,
     "v1/activity": activity.Activity,
+    "v1/webhooks": webhooks.Webhooks,
+    "v1/webhooks/<slug:id>": webhooks.OneWebhook,
+    "v1/webhooks/<slug:id>/test": webhooks.SendTest,
+    "v1/webhooks/<slug:id>/deliveries": webhooks.Deliveries,
+    "v1/webhooks/<slug:id>/deliveries/<slug:deliveryId>/redeliver": webhooks.Redeliver,
     "v1/operator/orgs": orgs.Orgs,
     "v1/operator/orgs/<slug:slug>/members": orgs.OrgMembers,
     "v1/operator/orgs/<slug:slug>/usage": operator_usage.OrgUsage,

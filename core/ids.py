@@ -16,3 +16,8 @@ def new_secret(prefix: str) -> str:
 def hash_secret(secret: str) -> str:
     # Secrets are 160 random bits, so a slow password hash would add nothing but latency.
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def serial_of(row_id: str) -> int:
+    """What `sortable_id` was given."""
+    return int(row_id.partition("_")[2][:13], 16)

@@ -21,8 +21,10 @@ TABS = {
     "limits": "Limits",
     "activity": "Activity",
     "people": "People",
+    "webhooks": "Webhooks",
     "tokens": "Tokens",
 }
+MANAGERS_TABS = {"webhooks"}
 MOST_CONTACTS = 3
 METERS_PER_PAGE = 25
 
@@ -36,7 +38,9 @@ def show(visit: Visit, tab: str, **context: Any) -> HttpResponse:
         "may_found": settings.SIGNUP == "open",
         "now": visit.now,
         "tab": tab,
-        "tabs": TABS,
+        "tabs": {name: TABS[name] for name in TABS if visit.actor.manages or name not in MANAGERS_TABS},
+        # In another organisation this person may be only a member.
+        "switch_tab": "usage" if tab in MANAGERS_TABS else tab,
         "tab_url": visit.url(tab),
         "stops": stops(visit.org),
         "banners": budgets.banners(visit.actor, visit.now),

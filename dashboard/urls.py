@@ -1,12 +1,14 @@
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-from dashboard import activity, budgets, limits, people, projects, rate_limits, sessions, tokens
+from dashboard import activity, budgets, limits, people, projects, rate_limits, sessions, tokens, webhooks
 
 org_pages = [
     path("", RedirectView.as_view(pattern_name="usage")),
     path("", include("dashboard.usage.urls")),
     path("budgets/new", budgets.new, name="new_budget"),
+    path("budgets/preview", budgets.preview, name="preview_budget"),
+    path("budgets/<slug:budget_id>/preview", budgets.preview, name="preview_budget"),
     path("budgets/<slug:budget_id>/edit", budgets.edit, name="edit_budget"),
     path("budgets/<slug:budget_id>/delete", budgets.delete, name="delete_budget"),
     path("banners/<slug:alert_id>/dismiss", budgets.dismiss_banner, name="dismiss_banner"),
@@ -26,11 +28,22 @@ org_pages = [
     path("sessions", sessions.sessions, name="sessions"),
     path("sessions/<slug:session_id>/release", sessions.release, name="release_session"),
     path("activity", activity.activity, name="activity"),
+    path("activity/export", activity.export, name="export_activity"),
     path("people", people.people, name="people"),
     path("people/invite", people.invite, name="invite_person"),
     path("people/<slug:member_id>/link", people.new_link, name="new_invitation_link"),
     path("people/<slug:member_id>/role", people.change_role, name="change_role"),
     path("people/<slug:member_id>/remove", people.remove, name="remove_person"),
+    path("webhooks", webhooks.webhooks, name="webhooks"),
+    path("webhooks/new", webhooks.new, name="new_webhook"),
+    path("webhooks/<slug:webhook_id>", webhooks.history, name="webhook"),
+    path("webhooks/<slug:webhook_id>/delete", webhooks.delete, name="delete_webhook"),
+    path("webhooks/<slug:webhook_id>/test", webhooks.send_test, name="test_webhook"),
+    path(
+        "webhooks/<slug:webhook_id>/deliveries/<slug:delivery_id>/redeliver",
+        webhooks.redeliver,
+        name="redeliver",
+    ),
     path("tokens", tokens.tokens, name="tokens"),
     path("tokens/new", tokens.new, name="new_token"),
     path("tokens/<slug:token_id>/delete", tokens.delete, name="delete_token"),

@@ -6,6 +6,7 @@ from celery import shared_task
 from django.db.models import QuerySet
 
 from accounts.models import Organisation, Receipt
+from activity import outbox
 from billing.models import SeenEvent
 from budgets.models import Hold
 from core import clock
@@ -49,6 +50,7 @@ def prune() -> None:
         Receipt.across_tenants.filter(created_at__lt=clock.now() - receipts.LIFETIME),
         # By then a repeat that states its time is refused as too old.
         SeenEvent.across_tenants.filter(seen_at__lt=clock.now() - events.MAX_AGE - clock.DAY),
+        *outbox.stale(clock.now()),
     ]
     for rows in stale:
         # In chunks, since on SQLite a long delete would hold up admissions.

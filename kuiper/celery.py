@@ -6,9 +6,11 @@ from typing import Any, cast
 
 from celery import Celery, signals
 from celery.beat import EmbeddedService
+from celery.utils.log import current_process_index
 from django.conf import settings
 from django.db import connection
 
+from activity.courier import start_courier_thread
 from engine import tasks
 from kuiper.startup import CannotStart
 
@@ -55,6 +57,16 @@ def drop_broken_connection(**_: Any) -> None:
         connection.close_if_unusable_or_obsolete()
 
 
+@signals.worker_process_init.connect
+def start_courier(**_: Any) -> None:
+    """A thread rather than tasks, which would let a few slow receivers take every process from the sweeps.
+
+    It runs in the pool's first process, and in any that replaces it. The parent forks, so it has no threads.
+    """
+    if current_process_index(base=0) == 0:
+        start_courier_thread()
+
+
 @signals.setup_logging.connect
 def keep_djangos_logging(**_: Any) -> None:
     """Celery leaves logging alone when this signal has a receiver."""
@@ -68,6 +80,8 @@ def start_beat_thread() -> None:
 def run_worker() -> None:
     _require_redis("worker")
     print("Kuiper's worker is starting.", flush=True)
+    if not settings.PUBLIC_URL:
+        print(f"KUIPER_PUBLIC_URL isn't set, so links in email will lead to {settings.SITE_URL}.", flush=True)
     options = ["--without-gossip", "--without-heartbeat", "--without-mingle"]
     app.start(["--quiet", "worker", f"--concurrency={WORKER_PROCESSES}", *options])
 

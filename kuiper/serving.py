@@ -63,7 +63,7 @@ def serve(*, host: str, port: int, workers: int | None, demo: bool) -> None:
     address = Address.resolve(host, port)
     workers = workers or (1 if database.is_sqlite() else POSTGRESQL_WORKERS)
     _check(address, workers, demo)
-    url = settings.PUBLIC_URL or address.url
+    url = settings.SITE_URL = settings.PUBLIC_URL or address.url
     with database.only_server():
         address.require_free()
         with database.migrated():
@@ -100,7 +100,7 @@ def _notes(address: Address, workers: int) -> list[str]:
         notes.append("Other machines can use the API. For the pages, set KUIPER_PUBLIC_URL to their address.")
     if settings.REDIS_URL:
         notes.append("REDIS_URL is set, so run `kuiper worker` and `kuiper beat` too.")
-    needed = workers * (THREADS + 1)
+    needed = workers * (THREADS + 2)
     if not database.is_sqlite() and needed > (allowed := database.max_connections()):
         notes.append(
             f"Warning: {workers} processes can open {needed} connections, and PostgreSQL allows {allowed}. "

@@ -24,6 +24,14 @@ PUBLIC_URL = url_setting("KUIPER_PUBLIC_URL", "https", "http").rstrip("/")
 SIGNUP = env.str("KUIPER_SIGNUP", "") or "invite"
 if SIGNUP not in ("invite", "open"):
     raise ImproperlyConfigured(f"KUIPER_SIGNUP must be 'invite' or 'open', not {SIGNUP!r}.")
+# Where the links in email and webhooks lead. Without a public URL, a server puts its own address here.
+SITE_URL = PUBLIC_URL or "http://127.0.0.1:8000"
+allow_private = env.str("KUIPER_WEBHOOKS_ALLOW_PRIVATE", "").lower() or "false"
+if allow_private not in ("true", "1", "false", "0"):
+    raise ImproperlyConfigured(
+        f"KUIPER_WEBHOOKS_ALLOW_PRIVATE must be 'true' or 'false', not {allow_private!r}."
+    )
+WEBHOOKS_ALLOW_PRIVATE = allow_private in ("true", "1")
 
 DEBUG = False
 SECRET_KEY = env.str("KUIPER_SECRET_KEY", "")
@@ -70,6 +78,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "kuiper.content_policy.send_with_pages",
     "kuiper.hosts.explain_unknown_host",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",

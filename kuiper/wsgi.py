@@ -18,6 +18,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 from django.http import HttpResponse
 
+from activity.courier import start_courier_thread
 from kuiper.celery import start_beat_thread
 
 MAX_DISCARDED_MIB = 64
@@ -35,6 +36,7 @@ def load(host: str) -> Callable[..., Any]:
     if not settings.REDIS_URL:
         # Here rather than in the parent, so that sweeps wait in the same queue as requests.
         start_beat_thread()
+        start_courier_thread()
     return partial(_answer_whole, application)
 
 

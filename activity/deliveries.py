@@ -1,0 +1,107 @@
+"""Webhooks' deliveries: making them, claiming them, and trying again."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from functools import partial
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from accounts.actors import Actor, Power
+from activity import payloads, receivers, signing
+from activity.errands import Errand, HasRoom
+from activity.models import Delivery, Entry, Webhook
+from activity.receivers import Answer
+from core import clock
+from core.ids import serial_of, sortable_id
+
+RETRY_SECONDS = (5, 60, 300, 1800, 2 * 3600, 5 * 3600, 10 * 3600, 10 * 3600)
+# Far beyond an attempt's deadline, so it runs out only for a process that has died.
+CLAIM = timedelta(minutes=1)
+KEPT = timedelta(days=30)
+# A chat channel is read in order.
+AT_ONCE: dict[str, int] = {Webhook.Format.STANDARD: 4, Webhook.Format.SLACK: 1}
+GONE = 410
+HEADERS = {"Content-Type": "application/json", "User-Agent": "Kuiper"}
+
+
+def webhooks(actor: Actor) -> QuerySet[Webhook]:
+    actor.require(Power.MANAGE)
+    return Webhook.of(actor.org_id)
+
+
+def history(webhook: Webhook) -> QuerySet[Delivery]:
+    return Delivery.of(webhook.org_id).filter(webhook=webhook).select_related("entry")
+
+
+def address(org_id: int, entries: list[Entry], now: datetime) -> None:
+    Delivery.across_tenants.bulk_create(
+        Delivery(
+            id=sortable_id("dlv", serial_of(entry.id), 8),
+            org_id=org_id,
+            webhook=webhook,
+            entry=entry,
+            created_at=now,
+            due_at=now,
+        )
+        for webhook in Webhook.of(org_id)
+        for entry in entries
+        if webhook.wants(entry)
+    )
+
+
+def claim(has_room: HasRoom) -> Iterator[Errand]:
+    due = Delivery.across_tenants.filter(due_at__lte=clock.now())
+    for webhook in Webhook.across_tenants.filter(Exists(due.filter(webhook=OuterRef("pk")))).order_by("?"):
+        width = AT_ONCE[webhook.format]
+        if not has_room(webhook.org_id, webhook.id, width):
+            continue
+        waiting = due.filter(webhook=webhook).select_related("entry__org").order_by("due_at", "id")
+        for delivery in waiting[:width]:
+            if has_room(webhook.org_id, webhook.id, width) and _take(delivery):
+                send = partial(_send, webhook, delivery.entry)
+                yield Errand(webhook.org_id, webhook.id, send, partial(_record, delivery))
+
+
+def _as_seen(delivery: Delivery) -> QuerySet[Delivery]:
+    """Empty once another process has started an attempt."""
+    return Delivery.of(delivery.org_id).filter(pk=delivery.id, attempts=delivery.attempts)
+
+
+def _take(delivery: Delivery) -> bool:
+    now = clock.now()
+    taken = (
+        _as_seen(delivery).filter(due_at__lte=now).update(attempts=delivery.attempts + 1, due_at=now + CLAIM)
+    )
+    delivery.attempts += 1
+    return bool(taken)
+
+
+def _send(webhook: Webhook, entry: Entry) -> Answer:
+    body = payloads.body(entry, webhook.format)
+    try:
+        signed = signing.headers(webhook.encrypted_secret, entry.id, body)
+    except signing.UnreadableSecret as error:
+        return Answer(error=str(error))
+    return receivers.post(webhook.url, HEADERS | signed, body)
+
+
+def _record(delivery: Delivery, answer: Answer | None) -> None:
+    answer = answer or Answer(error="Kuiper failed to send this. The operator's log has the cause.")
+    now = clock.now()
+    if not answer.error:
+        status, due_at = Delivery.Status.DELIVERED, None
+    elif answer.status == GONE or delivery.attempts > len(RETRY_SECONDS):
+        status, due_at = Delivery.Status.FAILED, None
+    else:
+        status, due_at = (
+            Delivery.Status.PENDING,
+            now + timedelta(seconds=RETRY_SECONDS[delivery.attempts - 1]),
+        )
+    _as_seen(delivery).update(
+        status=status,
+        due_at=due_at,
+        attempted_at=now,
+        response_status=answer.status,
+        response_body=answer.body,
+        error=answer.error,
+    )

@@ -1,0 +1,88 @@
+"""Which entries are mailed, and in what words. Only owners and admins get them, so they show amounts."""
+
+from dataclasses import dataclass
+from email.header import Header
+
+from django.conf import settings
+from django.core.mail import EmailMessage
+from django.template.loader import render_to_string
+
+from activity.models import Entry
+from activity.sentences import budget_name, capitalised, sentence
+from core.clock import in_words
+
+
+@dataclass(frozen=True, slots=True)
+class Wording:
+    """`subject` and `page` are formatted with the entry's data, and with `budget` if it is about one."""
+
+    subject: str
+    advice: str
+    # Under the organisation's address.
+    page: str
+
+
+_BUDGET_PAGE = "usage?budget={budgetId}#{budgetId}"
+
+# Where one message tells of several entries, the type that comes first here gives it its subject.
+MAILED = {
+    "budget.blocked": Wording(
+        "{budget} is blocking work",
+        "Work that doesn't fit is refused until the budget's window ends, and a live session ends when its "
+        "next hour can't be paid for. To go on sooner, raise the limit or add extra:",
+        _BUDGET_PAGE,
+    ),
+    "budget.threshold": Wording(
+        "{budget} reached {percent}%", "See what is spending, or change the budget:", _BUDGET_PAGE
+    ),
+    "stop.set": Wording(
+        "The operator stopped your {product}",
+        "Live ones have ended, and new ones are refused until the operator lifts the stop. See your limits:",
+        "limits",
+    ),
+    "key.stopped": Wording(
+        "The key {name} was stopped",
+        "Its live sessions have ended, and its new work is refused. An owner or admin can start it again:",
+        "projects#{key}",
+    ),
+    "limit.approved": Wording(
+        "Your request for {value:,} {label} was approved", "See your limits:", "limits"
+    ),
+    "limit.declined": Wording(
+        "Your request for {value:,} {label} was declined", "See your limits, or ask again:", "limits"
+    ),
+}
+
+
+def message(recipient: str, entries: list[Entry]) -> EmailMessage:
+    """`entries` are about one topic, oldest first."""
+    chief = min(entries, key=lambda entry: list(MAILED).index(entry.type))
+    wording, org, data = MAILED[chief.type], chief.org, dict(chief.data)
+    if "budgetId" in data:
+        data["budget"] = capitalised(budget_name(data["scope"], data["targetName"], data["period"]))
+    context = {
+        "org": org,
+        "events": [
+            (in_words(entry.time), _one_line(sentence(entry.type, entry.actor, entry.data)))
+            for entry in entries
+        ],
+        "advice": wording.advice,
+        "link": f"{settings.SITE_URL}/o/{org.slug}/{wording.page.format(**data)}",
+        "about_budget": "budget" in data,
+    }
+    return EmailMessage(
+        _subject(f"[{org.name}] {wording.subject.format(**data)}"),
+        render_to_string("email/notice.txt", context),
+        to=[recipient],
+        headers={"Auto-Submitted": "auto-generated"},
+    )
+
+
+def _one_line(text: str) -> str:
+    """So that somebody's reason can't pass for a paragraph of ours."""
+    return " ".join(text.split())
+
+
+def _subject(text: str) -> str:
+    # A mail reader would decode a name such as =?utf-8?q?…?= into something else, unless we encode it.
+    return Header(_one_line(text), "utf-8").encode(linesep="") if "=?" in text else _one_line(text)

@@ -1,0 +1,22 @@
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+Outcome = TypeVar("Outcome")
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Errand(Generic[Outcome]):
+    """One attempt that this process has claimed."""
+
+    org_id: int
+    # Errands in one lane go to the same receiver.
+    lane: str
+    # Runs on a thread of its own, so it uses the network and never the database.
+    send: Callable[[], Outcome]
+    # Given None if `send` raised.
+    record: Callable[[Outcome | None], None]
+
+
+# Whether an organisation may start another errand in a lane that takes so many at once.
+HasRoom = Callable[[int, str, int], bool]
