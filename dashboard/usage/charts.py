@@ -102,7 +102,8 @@ def daily(days: list[Day], chosen: Selection) -> Daily:
     width = _x(chosen.start + DAY, chosen)
     columns = []
     for number, (day, amounts) in enumerate(zip(days, table, strict=True)):
-        top, pieces = 100.0, []
+        top = 100.0
+        pieces: list[tuple[int, str, str]] = []
         for one, nanos in amounts:
             if nanos > 0:
                 height = max(100 - axes.y(nanos), 0 if pieces else LEAST_HEIGHT)

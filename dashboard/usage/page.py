@@ -45,8 +45,9 @@ def show_usage(visit: Visit, budget_id: str = "", refreshing: bool = False, **co
         keys = known_keys(actor)
         views = [budgets.view(budget, actor, now) for budget in budgets.budgets(actor)]
         running_out = run_outs(actor, views, now)
-        span = (actor.org_id, chosen.start, chosen.end, now, RANKED_COLUMNS)
-        spent, held = list(ledger.spending(*span, **chosen.columns)), list(_held(*span, chosen.columns))
+        start, end, only = chosen.start, chosen.end, chosen.columns
+        spent = list(ledger.spending(actor.org_id, start, end, now, RANKED_COLUMNS, **only))
+        held = list(_held(actor.org_id, start, end, now, RANKED_COLUMNS, only))
         totals = month(actor, chosen, held)
         live = live_sessions(actor, chosen)
         recent = last_hour(actor, chosen, keys, held, live) if actor.manages and chosen.is_current else None

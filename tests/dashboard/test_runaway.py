@@ -105,10 +105,10 @@ def test_on_a_phone_a_banner_arrives_and_two_clicks_stop_the_runaway(live_server
     page.locator(".meter").get_by_role("link", name="Edit").click()
     page.locator("#id_limit").fill("40")
     acme.key.post("/v1/usage", events=[{"id": "later", "meter": "llm", "amount": "1"}])
-    expect(page.locator(".htmx-request")).to_have_count(0)
 
     # A hidden tab asks nothing, and catches up when it is shown.
     set_hidden(True)
+    expect(page.locator(".htmx-request")).to_have_count(0)
     assert not page.evaluate("htmx.trigger('#refresher', 'refresh'), refresher.matches('.htmx-request')")
     set_hidden(False)
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
