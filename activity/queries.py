@@ -20,18 +20,38 @@ class EntryView:
 
 
 def entries(
-    actor: Actor, *, type: str = "", start: datetime | None = None, end: datetime | None = None
+    actor: Actor,
+    *,
+    type: str = "",
+    person: str = "",
+    project: str = "",
+    start: datetime | None = None,
+    end: datetime | None = None,
 ) -> QuerySet[Entry]:
     """`type` is a whole type (`budget.blocked`) or its noun (`budget`)."""
     actor.require(Power.TAKE_PART)
     rows = Entry.of(actor.org_id)
     if type:
         rows = rows.filter(type=type) if "." in type else rows.filter(type__startswith=f"{type}.")
+    if person:
+        # A key can be given any name, a person's too.
+        rows = rows.filter(actor=person).exclude(actor_id__startswith="gk_")
+    if project:
+        rows = rows.filter(project=project)
     if start:
         rows = rows.filter(time__gte=start)
     if end:
         rows = rows.filter(time__lt=end)
     return rows
+
+
+def former_people(actor: Actor) -> list[str]:
+    gone = entries(actor).filter(type__in=["member.removed", "member.left"])
+    return [data["email"] for data in gone.values_list("data", flat=True)]
+
+
+def projects_ever(actor: Actor) -> list[str]:
+    return sorted(set(entries(actor, type="project.created").values_list("project", flat=True)))
 
 
 def view(entry: Entry, actor: Actor) -> EntryView:

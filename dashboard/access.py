@@ -7,7 +7,7 @@ from functools import wraps
 from typing import Concatenate, TypeVar
 
 from django.contrib.auth.views import redirect_to_login
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.template.loader import render_to_string
 from django.urls import reverse
 from django.views.decorators.cache import never_cache
@@ -22,7 +22,7 @@ from engine import writer
 from engine.books import Books
 
 Result = TypeVar("Result")
-View = Callable[..., HttpResponse]
+View = Callable[..., HttpResponseBase]
 
 READ = ("GET", "HEAD")
 FORM = (*READ, "POST")
@@ -53,14 +53,14 @@ class Visit:
 
 def org_page(
     methods: tuple[str, ...], power: Power = Power.TAKE_PART
-) -> Callable[[Callable[Concatenate[Visit, ...], HttpResponse]], View]:
+) -> Callable[[Callable[Concatenate[Visit, ...], HttpResponseBase]], View]:
     """Makes a view under /o/<slug>/ from a function of the visit. Its refusals become error pages."""
 
-    def decorate(page: Callable[Concatenate[Visit, ...], HttpResponse]) -> View:
+    def decorate(page: Callable[Concatenate[Visit, ...], HttpResponseBase]) -> View:
         @never_cache
         @require_http_methods(methods)
         @wraps(page)
-        def view(request: HttpRequest, slug: str, **arguments: str) -> HttpResponse:
+        def view(request: HttpRequest, slug: str, **arguments: str) -> HttpResponseBase:
             try:
                 visit = _visit(request, slug)
                 if visit is None:

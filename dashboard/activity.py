@@ -1,10 +1,20 @@
-from django.http import HttpResponse
+from collections.abc import Iterator
 
+from django.db.models import QuerySet
+from django.http import HttpResponse, StreamingHttpResponse
+
+from accounts.actors import Actor, Power
 from activity import queries
+from activity.models import Entry
 from core.paging import page_of
+from core.spreadsheets import Row, csv_download
 from dashboard.access import READ, Visit, org_page
+from dashboard.activity_filter import ActivityFilter
 from dashboard.forms import ListFilter
 from dashboard.layout import show
+
+EXPORT_COLUMNS = ["time_utc", "type", "actor", "project", "message", "id"]
+EXPORT_ROWS_PER_QUERY = 1000
 
 # By an entry's whole type, or else its noun.
 ICONS = {
@@ -25,10 +35,41 @@ ICONS = {
 
 @org_page(READ)
 def activity(visit: Visit) -> HttpResponse:
-    chosen = ListFilter(visit.request.GET).checked()
-    page = page_of(queries.entries(visit.actor), lambda row: queries.view(row, visit.actor), chosen["cursor"])
+    cursor = ListFilter(visit.request.GET).checked()["cursor"]
+    form = ActivityFilter(visit)
+    if not form.is_valid():
+        return show(visit, "activity", form=form)
+    page = page_of(form.entries(), lambda row: queries.view(row, visit.actor), cursor)
     rows = [{"entry": entry, "day": entry.time.date(), "icon": _icon(entry.type)} for entry in page.data]
-    return show(visit, "activity", page=page, rows=rows, **chosen)
+    return show(visit, "activity", form=form, page=page, rows=rows, cursor=cursor)
+
+
+@org_page(READ, Power.MANAGE)
+def export(visit: Visit) -> StreamingHttpResponse:
+    rows = _exported(visit.actor, ActivityFilter(visit).entries())
+    return csv_download(f"{visit.org.slug}-activity-{visit.now:%Y-%m-%d}.csv", EXPORT_COLUMNS, rows)
+
+
+def _exported(actor: Actor, entries: QuerySet[Entry]) -> Iterator[Row]:
+    """Page by page, so that a slow download holds no transaction open."""
+
+    def as_row(entry: Entry) -> Row:
+        shown = queries.view(entry, actor)
+        # Spreadsheets take this form for a time, and RFC 3339's for text.
+        return [
+            f"{shown.time:%Y-%m-%d %H:%M:%S}",
+            shown.type,
+            shown.actor,
+            entry.project,
+            shown.message,
+            shown.id,
+        ]
+
+    cursor: str | None = ""
+    while cursor is not None:
+        page = page_of(entries, as_row, cursor, EXPORT_ROWS_PER_QUERY)
+        yield from page.data
+        cursor = page.next
 
 
 def _icon(type: str) -> str:

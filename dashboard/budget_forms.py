@@ -1,3 +1,4 @@
+import hashlib
 from typing import Any
 
 from django import forms
@@ -11,6 +12,9 @@ from dashboard import scopes
 from dashboard.access import Visit
 from dashboard.forms import AmountField, EngineForm, PercentagesField, TimeZoneField
 from dashboard.templatetags.windows import reset_time
+from engine.books import Books
+from engine.operations import budgets
+from engine.preview import Preview, preview
 
 # The fields that sit one step further in, each with what it holds when it is left alone.
 FURTHER_IN = {"period": "monthly", "timezone": "UTC", "tag": "", "target": "", "extra": ""}
@@ -46,6 +50,19 @@ class BudgetForm(EngineForm):
             if name in self.fields
         )
 
+    def save(self, books: Books) -> BudgetView:
+        raise NotImplementedError
+
+    def preview(self) -> Preview:
+        return preview(self.visit.actor.org_id, self.visit.now, self.save)
+
+    def bites(self, foreseen: Preview) -> bool:
+        return foreseen.blocks_at_once or foreseen.sessions_ending > 0
+
+    def fingerprint(self) -> str:
+        """Sent with "Save anyway", so that it confirms only the terms that the warning was about."""
+        return hashlib.sha256(repr(self.terms()).encode()).hexdigest()
+
     def terms(self) -> dict[str, Any]:
         data = self.cleaned_data
         return {
@@ -75,6 +92,17 @@ class EditBudgetForm(BudgetForm):
         super().__init__(visit, initial=initial)
         lapses = reset_time(budget, visit.now)
         self.fields["extra"].help_text = f"On top of the amount, for this window only. It lapses {lapses}."
+        self.budget = budget
+
+    def save(self, books: Books) -> BudgetView:
+        return budgets.update(books, self.visit.actor, self.budget.id, **self.terms())
+
+    def bites(self, foreseen: Preview) -> bool:
+        """A budget that blocks already bites anew only if it is lowered."""
+        old, new = self.budget, foreseen.budget
+        if old.action == Budget.Action.BLOCK and old.state == "exceeded" and _ceiling(new) >= _ceiling(old):
+            return foreseen.sessions_ending > 0
+        return super().bites(foreseen)
 
     def terms(self) -> dict[str, Any]:
         # Only if it was changed: a form left open past a reset mustn't renew the old extra.
@@ -109,6 +137,9 @@ class NewBudgetForm(BudgetForm):
         assert isinstance(scope, forms.ChoiceField)
         scope.choices = [("org", "Whole organisation"), *scopes.projects_and_keys(visit)]
 
+    def save(self, books: Books) -> BudgetView:
+        return budgets.create(books, self.visit.actor, **self.terms())
+
     def clean(self) -> None:
         data = self.cleaned_data
         if data.get("tag") and data.get("scope", "org") != "org":
@@ -126,3 +157,7 @@ class NewBudgetForm(BudgetForm):
             "period": data["period"] or "monthly",
             **super().terms(),
         }
+
+
+def _ceiling(budget: BudgetView) -> int:
+    return (budget.limit_nanos or 0) + (budget.extra_nanos or 0)

@@ -2,36 +2,54 @@
 
 from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from accounts.actors import Power
 from budgets import queries
 from budgets.models import Budget, Dismissal
 from budgets.queries import BudgetView
+from core.refusals import AlreadyExists, InvalidRequest
 from dashboard.access import ACT, FORM, Visit, org_page
-from dashboard.budget_forms import EditBudgetForm, NewBudgetForm
+from dashboard.budget_forms import BudgetForm, EditBudgetForm, NewBudgetForm
 from dashboard.layout import done
 from dashboard.scopes import tags_seen
 from dashboard.usage import show_usage
 from engine.books import Books
 from engine.operations import budgets
+from engine.preview import Preview
 
 
 @org_page(FORM, Power.MANAGE)
 def new(visit: Visit) -> HttpResponse:
     form = NewBudgetForm(visit)
-    if saved := form.submit(lambda books: budgets.create(books, visit.actor, **form.terms())):
+    warning = _unconfirmed(form)
+    if not warning and (saved := form.submit(form.save)):
         return _saved(visit, saved)
-    return show_usage(visit, form=form, creating=True, tags_seen=tags_seen(visit))
+    return show_usage(visit, form=form, warning=warning, creating=True, tags_seen=tags_seen(visit))
 
 
 @org_page(FORM, Power.MANAGE)
 def edit(visit: Visit, budget_id: str) -> HttpResponse:
-    form = EditBudgetForm(visit, queries.view(queries.budget(visit.actor, budget_id), visit.actor, visit.now))
-    if saved := form.submit(lambda books: budgets.update(books, visit.actor, budget_id, **form.terms())):
+    form = _edit_form(visit, budget_id)
+    warning = _unconfirmed(form)
+    if not warning and (saved := form.submit(form.save)):
         return _saved(visit, saved)
-    return show_usage(visit, budget_id, form=form, editing=budget_id)
+    return show_usage(visit, budget_id, form=form, warning=warning, editing=budget_id)
+
+
+@org_page(ACT, Power.MANAGE)
+def preview(visit: Visit, budget_id: str = "") -> HttpResponse:
+    """What saving the form would do, as a part of it. Faults in a field are left until it is saved."""
+    form = _edit_form(visit, budget_id) if budget_id else NewBudgetForm(visit)
+    context: dict[str, object] = {}
+    try:
+        context["preview"] = form.preview() if form.is_valid() else None
+    except AlreadyExists as refusal:
+        context["obstacle"] = refusal.detail
+    except InvalidRequest as refusal:
+        context["obstacle"] = " ".join(refusal.errors.values())
+    return render(visit.request, "usage/budget_preview.html", context)
 
 
 @org_page(FORM, Power.MANAGE)
@@ -70,3 +88,19 @@ def _saved(visit: Visit, budget: BudgetView) -> HttpResponse:
         warning = f"Saved {budget.name}. It has nothing left, so it blocks new work from now on."
         return done(visit, url, warning, messages.WARNING)
     return done(visit, url, f"Saved {budget.name}.")
+
+
+def _edit_form(visit: Visit, budget_id: str) -> EditBudgetForm:
+    return EditBudgetForm(visit, queries.view(queries.budget(visit.actor, budget_id), visit.actor, visit.now))
+
+
+def _unconfirmed(form: BudgetForm) -> Preview | None:
+    """What saving would do, if that would bite and the person hasn't yet agreed to it."""
+    if not form.is_valid() or form.data.get("confirmed") == form.fingerprint():
+        return None
+    try:
+        foreseen = form.preview()
+    except (AlreadyExists, InvalidRequest):
+        # Saving meets the same refusal, and shows it beside its field.
+        return None
+    return foreseen if form.bites(foreseen) else None

@@ -35,7 +35,7 @@ function offerOwnZone() {
   button.onclick = () => {
     field.value = zone;
     field.focus();
-    button.hidden = true;
+    field.dispatchEvent(new Event("input", { bubbles: true }));
   };
 }
 
@@ -48,6 +48,45 @@ for (const assist of [offerOwnZone, suggestChosenTag]) {
   assist();
   for (const event of ["htmx:afterSettle", "input"]) document.addEventListener(event, assist);
 }
+
+// What saving a budget would do. Not through htmx, whose swaps here move the focus and the page.
+const TYPING_PAUSE_MS = 250;
+let previewing = new AbortController();
+
+function previewBudget() {
+  const preview = document.getElementById("preview");
+  if (!preview) return;
+  previewing.abort();
+  const { signal } = (previewing = new AbortController());
+  setTimeout(async () => {
+    if (!preview.isConnected) return;
+    const body = new URLSearchParams(new FormData(preview.closest("form")));
+    const words = await fetch(preview.dataset.url, { method: "POST", body, signal, redirect: "error" })
+      .then((answer) => (answer.ok ? answer.text() : ""))
+      .catch(() => "");
+    // After a failure, no words are better than stale ones. Saving checks again.
+    if (!signal.aborted) preview.innerHTML = words;
+  }, TYPING_PAUSE_MS);
+}
+
+document.addEventListener("input", ({ target }) => {
+  if (!target.form?.querySelector("#preview")) return;
+  // Other terms are no longer the ones that the warning was about.
+  const confirm = target.form.querySelector("[name=confirmed]");
+  if (confirm) Object.assign(confirm, { name: "", className: "", textContent: "Save budget" });
+  previewBudget();
+});
+
+function previewOpenedForm() {
+  if (document.querySelector("#preview .hint") && document.getElementById("id_limit").value) previewBudget();
+}
+previewOpenedForm();
+document.addEventListener("htmx:afterSettle", previewOpenedForm);
+
+// The second half of a double click on Save is no confirmation.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.name === "confirmed") event.preventDefault();
+}, { capture: true });
 
 document.addEventListener("click", ({ target }) => {
   for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponseBase
 
 COOKIE = "last_org"
 
@@ -11,7 +11,7 @@ def last_visited(request: HttpRequest) -> str:
     return request.COOKIES.get(COOKIE, "")
 
 
-def note_visit(request: HttpRequest, response: HttpResponse, slug: str) -> HttpResponse:
+def note_visit(request: HttpRequest, response: HttpResponseBase, slug: str) -> HttpResponseBase:
     # A page that refreshes itself in another window isn't being visited.
     if slug != last_visited(request) and not getattr(request, "htmx", False):
         response.set_cookie(

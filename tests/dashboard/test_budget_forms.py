@@ -33,7 +33,8 @@ def test_an_admin_sets_an_alerting_budget_from_a_projects_own_link(acme, admin):
 )
 def test_zero_is_a_limit_at_each_scope(acme, owner, choice):
     fields = {name: value.format(acme.key.key_id) for name, value in choice.items()}
-    page = owner.fill("budgets/new", limit="0", **fields)
+    question = owner.fill("budgets/new", limit="0", **fields).one("form", id="form")
+    page = owner.send(question, confirmed=question.one(name="confirmed").attrs["value"])
 
     [budget] = acme.owner.list("/v1/budgets")
     assert budget["scope"] == (choice.get("tag") or choice["scope"].partition(":")[0])

@@ -43,9 +43,29 @@ def browser(chromium, monkeypatch):
     monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+        browser.policy_violations = _watch_for_violations(browser)
         yield browser
         browser.close()
         connections.close_all()
+    assert browser.policy_violations == []
+
+
+def _watch_for_violations(browser):
+    """What any page reports of its Content-Security-Policy. The console has it even with scripts off."""
+    violations, new_context = [], browser.new_context
+
+    def note(message):
+        if "Content Security Policy" in message.text:
+            violations.append(message.text)
+
+    def watched_context(**options):
+        context = new_context(**options)
+        context.on("console", note)
+        return context
+
+    browser.new_context = watched_context
+    browser.new_page = lambda **options: watched_context(**options).new_page()
+    return violations
 
 
 def open_page(browser, **options):
