@@ -1,0 +1,146 @@
+from datetime import timedelta
+
+import pytest
+
+from accounts.models import Membership
+from activity import letters, outbox
+from activity.models import Letter
+from engine import tasks
+from tests.support.receivers import MailServer, send_what_is_due
+
+OWNER, ADMIN = "owner@acme.example", "admin@acme.example"
+
+
+@pytest.fixture
+def idle_server(settings):
+    server = MailServer()
+    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+    settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", server.port
+    settings.SITE_URL = "https://kuiper.example"
+    return server
+
+
+@pytest.fixture
+def mail(idle_server):
+    with idle_server.running():
+        yield idle_server
+
+
+def subjects(mail, address=OWNER):
+    send_what_is_due()
+    return [message["Subject"].strip() for message in mail.to(address)]
+
+
+def test_each_owner_and_admin_gets_one_message_for_a_jump_past_two_thresholds(acme, stranger, mail):
+    budget = acme.budget("10", notifyAt=[50, 90])["id"]
+    acme.key.spend("9.50")
+    assert mail.messages == []
+
+    assert subjects(mail) == ["[Acme] The monthly budget of the organisation reached 90%"]
+
+    assert sorted(message["To"] for message in mail.messages) == [ADMIN, OWNER]
+    text = mail.messages[0].get_content()
+    assert "reached 90% of $10.00." in text
+    assert f"https://kuiper.example/o/acme/usage?budget={budget}#{budget}" in text
+
+
+def test_a_block_soon_after_a_threshold_is_told_when_the_hour_is_up(acme, mail, clock):
+    acme.budget("10", notifyAt=[50, 90])
+    acme.key.spend("5")
+    send_what_is_due()
+    clock.advance(minutes=10)
+    acme.key.spend("4")
+    acme.key.spend("2", status=402)
+    send_what_is_due()
+    clock.advance(minutes=49, seconds=59)
+    tasks.prune()
+    assert len(subjects(mail)) == 1
+    assert outbox.oldest_unsent_age() == timedelta(0)
+
+    clock.advance(seconds=1)
+
+    assert subjects(mail)[1:] == ["[Acme] The monthly budget of the organisation is blocking work"]
+    assert "reached 90%" in mail.to(OWNER)[1].get_content()
+    clock.advance(hours=2)
+    tasks.prune()
+    assert (len(subjects(mail)), Letter.across_tenants.count()) == (2, 0)
+
+
+def test_a_block_that_comes_while_a_message_is_on_its_way_is_not_lost(acme, mail, clock):
+    acme.budget("10", notifyAt=[50])
+    acme.key.spend("5")
+    outbox.address_chunk()
+    errands = list(letters.claim(lambda *_: True))
+    acme.key.spend("6", status=402)
+    assert subjects(mail) == []
+
+    for errand in errands:
+        errand.record(errand.send())
+
+    assert len(subjects(mail)) == 1
+    clock.advance(hours=1)
+    assert subjects(mail)[1].endswith("is blocking work")
+
+
+def test_one_budgets_quiet_hour_holds_back_no_other(acme, mail):
+    acme.budget("10", notifyAt=[50])
+    acme.budget("100", scope="project", target="proxima", notifyAt=[6])
+    acme.key.spend("5")
+    send_what_is_due()
+    acme.key.spend("1")
+
+    assert subjects(mail)[1:] == ["[Acme] The monthly budget of project proxima reached 6%"]
+
+
+def test_stops_and_answered_requests_are_mailed(acme, operator, mail):
+    operator.put("/v1/operator/orgs/acme/stops/browsers", reason="Unpaid")
+    acme.owner.put(f"/v1/keys/{acme.key.key_id}/stop")
+    for status in ("declined", "approved"):
+        asked = acme.owner.create("/v1/limit-requests", limit="concurrentBrowsers", value=50, reason="Launch")
+        operator.patch(f"/v1/operator/limit-requests/{asked['id']}", status=status)
+
+    assert sorted(subjects(mail)) == [
+        "[Acme] The key agent was stopped",
+        "[Acme] The operator stopped your browsers",
+        "[Acme] Your request for 50 live browsers was approved",
+        "[Acme] Your request for 50 live browsers was declined",
+    ]
+
+
+@pytest.mark.parametrize("name", ["<b>{org} & {{ org }}", "=?utf-8?q?x=0ABcc:_y?=", "Zoë 🚀 " * 20 + "!"])
+def test_a_name_and_a_reason_stay_text(acme, mail, name):
+    key = acme.new_key(name)
+    acme.owner.put(f"/v1/keys/{key.key_id}/stop", reason="It's <bad>\r\n.\r\nBcc: x@acme.example")
+
+    assert subjects(mail) == [f"[Acme] The key {name} was stopped"]
+    [message] = mail.to(OWNER)
+    assert message.get_content_type() == "text/plain"
+    assert f"{name} in proxima. Reason: It's <bad> . Bcc: x@acme.example" in message.get_content()
+
+
+def test_a_mail_server_that_is_down_is_tried_again(acme, idle_server, clock):
+    acme.owner.put(f"/v1/keys/{acme.key.key_id}/stop")
+    for _ in range(6):
+        send_what_is_due()
+        clock.advance(hours=1)
+    assert outbox.oldest_unsent_age() == timedelta(hours=6)
+
+    with idle_server.running() as mail:
+        assert subjects(mail) == subjects(mail, ADMIN) == ["[Acme] The key agent was stopped"]
+
+
+def test_an_address_that_is_refused_costs_the_others_nothing_and_is_not_retried(acme, mail, clock):
+    mail.unknown.add(ADMIN)
+    acme.owner.put(f"/v1/keys/{acme.key.key_id}/stop")
+    send_what_is_due()
+    clock.advance(hours=1)
+
+    assert (len(subjects(mail)), mail.refusals) == (1, 1)
+
+
+def test_somebody_who_is_no_longer_an_admin_is_not_sent_what_was_waiting(acme, mail):
+    acme.owner.put(f"/v1/keys/{acme.key.key_id}/stop")
+    outbox.address_chunk()
+    Membership.across_tenants.filter(email=ADMIN).update(role="member")
+
+    assert (len(subjects(mail)), subjects(mail, ADMIN)) == (1, [])
