@@ -6,6 +6,7 @@ from django.conf import settings
 
 from accounts.credentials import new_link
 from accounts.models import User
+from activity.models import Entry
 from core import clock
 from core.refusals import AlreadyExists
 from kuiper.demo import seed
@@ -27,6 +28,8 @@ def welcome(url: str) -> list[str]:
                 f"--demo needs the slug {seed.SLUG!r}, which an organisation here already has. "
                 "Choose another KUIPER_DATA_DIR."
             ) from None
+        # Its made-up past is no news, so none of it is mailed.
+        Entry.across_tenants.filter(org__slug=seed.SLUG).update(in_outbox=False)
         key_file.touch(mode=0o600)
         key_file.write_text(f"{secret}\n")
         about_key = _first_steps(url, secret, str(key_file))
