@@ -111,6 +111,8 @@ document.addEventListener("htmx:beforeRequest", ({ detail }) => {
 document.addEventListener("htmx:afterSettle", ({ target, detail }) => {
   if (target.id === "banners") return;
   const form = document.getElementById("form");
+  // A frame later, since htmx is about to scroll to the top of the form.
+  requestAnimationFrame(() => form?.querySelector("[name=confirmed]")?.scrollIntoView({ block: "nearest" }));
   if (form) return form.scrollIntoView({ block: "nearest" });
   (document.getElementById(opener) ?? document.getElementById("main")).focus({ preventScroll: true });
 

@@ -81,6 +81,7 @@ def test_a_member_gets_no_preview(member):
 
 def test_the_preview_follows_the_typing_and_leaves_the_form_alone(live_server, acme, page):
     acme.key.start(timeout=7200)
+    page.set_viewport_size({"width": 360, "height": 640})
     join_in_browser(page, live_server.url, acme)
     page.get_by_role("link", name="New budget").click()
 
@@ -91,6 +92,7 @@ def test_the_preview_follows_the_typing_and_leaves_the_form_alone(live_server, a
     expect(page.get_by_label("Amount")).to_be_focused()
     page.keyboard.press("Enter")
     expect(page.locator("#preview .notice")).to_be_focused()
+    expect(page.get_by_role("button", name="Save anyway")).to_be_in_viewport(ratio=1)
     assert acme.owner.list("/v1/budgets") == []
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")

@@ -53,3 +53,12 @@ def test_paging_reaches_every_session_and_every_entry_once(operator, acme, owner
 )
 def test_a_bad_filter_is_named(owner, path, name):
     assert owner.open(path, 400).one(id="problem").text.startswith(f"{name}: ")
+
+
+def test_a_member_is_shown_only_tabs_that_open(owner, member):
+    def tabs(person):
+        return {link.attrs["href"] for link in person.open("usage").one("nav", "tabs").all("a")}
+
+    for address in tabs(owner):
+        member.open(address, 200 if address in tabs(member) else 403)
+    assert tabs(member) < tabs(owner)
