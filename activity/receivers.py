@@ -137,7 +137,7 @@ def _fault(status: int) -> str:
 
 
 def _watched(pool: Any) -> type:
-    class Connection(pool.ConnectionCls):  # type: ignore[misc]
+    class Connection(pool.ConnectionCls):
         def _new_conn(self) -> socket.socket:
             connected: socket.socket = super()._new_conn()
             cast(_Exchange, threading.current_thread()).watch(connected)

@@ -1,6 +1,5 @@
 """Webhooks and their deliveries."""
 
-from datetime import timedelta
 from typing import Any
 
 from django import forms
@@ -21,8 +20,8 @@ from dashboard.layout import done, show
 from engine.operations import webhooks as operations
 
 DELIVERIES_PER_PAGE = 25
-# The history refreshes itself while an attempt is this near.
-SOON = timedelta(minutes=2)
+# Somebody who has sent a test is waiting for its answer.
+REFRESH_SECONDS = 3
 # Each choice is the types that it stands for.
 ALERTS, STOPS = "budget.threshold budget.blocked", "stop key.stopped key.started"
 EVENTS = {
@@ -88,9 +87,9 @@ def history(visit: Visit, webhook_id: str) -> HttpResponse:
         cursor,
         DELIVERIES_PER_PAGE,
     )
-    pending = any(delivery.due_at and delivery.due_at < visit.now + SOON for delivery, _ in page.data)
     address = visit.url("webhook", webhook_id)
-    return _show(visit, opened=webhook, page=page, cursor=cursor, pending=pending, history_url=address)
+    refresh = {"refresh_url": f"{address}?cursor={cursor}", "refresh_seconds": REFRESH_SECONDS}
+    return _show(visit, opened=webhook, page=page, cursor=cursor, history_url=address, **refresh)
 
 
 @org_page(FORM, Power.MANAGE)

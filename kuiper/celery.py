@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from celery import Celery, signals
 from celery.beat import EmbeddedService
-from celery.utils.log import current_process_index
+from celery.utils.log import current_process_index  # type: ignore[attr-defined]
 from django.conf import settings
 from django.db import connection
 
