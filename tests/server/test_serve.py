@@ -116,6 +116,8 @@ def test_a_first_start_needs_no_settings_and_stops_cleanly_on_term(machine):
 
 
 def test_the_demo_outlives_a_kill_and_stops_cleanly_on_ctrl_c(machine):
+    # The refusal below is mailed, and mail would otherwise be printed at a moment of its own.
+    machine.env["EMAIL_URL"] = "dummymail://"
     server = machine.serve("--demo")
     assert "/setup/" not in server.log
     secret = re.search(r"Bearer (gk_\w+)", server.log)[1]
