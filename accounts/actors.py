@@ -67,7 +67,10 @@ OPERATOR = Actor("operator", "The operator")
 SYSTEM = Actor("system", "Kuiper")
 
 # Views name their amounts `…_nanos`. The activity log's data, which is stored as JSON, uses these names.
-_AMOUNT_NAMES = {"limit", "extra", "spent", "held", "required", "charged", "amount", "percent", "notified"}
+_AMOUNT_NAMES = {
+    *("limit", "extra", "spent", "held", "required", "charged", "amount", "price", "total"),
+    *("percent", "notified"),
+}
 
 
 def _without_amounts(value: Any) -> Any:

@@ -25,6 +25,8 @@ class Organisation(models.Model):
     clock = models.DateTimeField(default=EPOCH)
     # No later than its earliest deadline; it may be earlier.
     next_due_at = models.DateTimeField(null=True, db_index=True)
+    # When the earliest month that has billable charges and no invoice closes.
+    invoice_due_at = models.DateTimeField(null=True)
     # The last number that went into an id.
     serial = models.BigIntegerField(default=0)
     # What it was charged in the month of `clock`, and what it holds.

@@ -56,5 +56,8 @@ def projects_ever(actor: Actor) -> list[str]:
 
 def view(entry: Entry, actor: Actor) -> EntryView:
     data = actor.shown(entry.data)
+    if entry.type == "adjustment.posted" and data["amount"] is None:
+        # Its reason is likely to name the amount.
+        data["reason"] = None
     message = sentence(entry.type, entry.actor, data)
     return EntryView(entry.id, entry.type, entry.time, entry.actor, message, data)

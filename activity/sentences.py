@@ -82,6 +82,25 @@ def _session_released(actor: str, data: Data) -> str:
     return f"{capitalised(session)} ended because {RELEASE_REASONS[data['reason']]}.{cost}"
 
 
+def _invoice_issued(actor: str, data: Data) -> str:
+    total = f", for {_dollars(data['total'])}" if data["total"] else ""
+    return f"Invoice {data['number']} for {data['month']} was issued{total}."
+
+
+def _adjustment_posted(actor: str, data: Data) -> str:
+    about = f" of {_dollars(data['amount'])}. Reason: {data['reason']}" if data["amount"] else "."
+    return f"{actor} posted an adjustment{about}"
+
+
+def _meter_changed(actor: str, data: Data) -> str:
+    price = (
+        f" at {_dollars(data['price'])} per {data['per']:,} of its unit, {data['unit']}"
+        if data["price"]
+        else ""
+    )
+    return f"{actor} set this organisation's own terms for the meter {data['meter']}{price}."
+
+
 def _remarked(template: str, field: str) -> Callable[[str, Data], str]:
     """A sentence, and then somebody's own words if they gave any."""
 
@@ -123,6 +142,11 @@ SENTENCES: dict[str, str | Callable[[str, Data], str]] = {
         "(burst {before[burst]:,}) to {callsPerMinute:,} (burst {burst:,})."
     ),
     "rate_limit.deleted": "{actor} deleted the rate limit on {scope} {targetName}.",
+    "invoice.issued": _invoice_issued,
+    "invoice.updated": "{actor} marked invoice {number} for {month} as {status}.",
+    "adjustment.posted": _adjustment_posted,
+    "meter.changed": _meter_changed,
+    "bill_to.updated": "{actor} changed whom invoices are made out to.",
     "budget.created": _budget_created,
     "budget.updated": _budget_updated,
     "budget.deleted": lambda actor, data: f"{actor} deleted {_budget(data)}.",

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
+from drf_spectacular.drainage import set_override
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
@@ -49,13 +50,14 @@ def _decimal(data: Any, most: int, *, signed: bool = False) -> Decimal:
     return rounded.normalize() + 0
 
 
-@extend_schema_field({**_DECIMAL_IN, "description": "US dollars."})
 class Amount(serializers.Field):
     """Dollars that come in, as nano-dollars."""
 
     def __init__(self, most_nanos: int = MAX_CHARGE_NANOS, *, signed: bool = False, **options: Any) -> None:
         super().__init__(**options)
         self.most, self.signed = most_nanos // DOLLAR, signed
+        schema = {"type": ["string", "number"]} if signed else _DECIMAL_IN
+        set_override(self, "field", {**schema, "description": "US dollars."})
 
     def to_internal_value(self, data: Any) -> int:
         return to_nanos(_decimal(data, self.most, signed=self.signed))

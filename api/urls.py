@@ -6,6 +6,7 @@ from api.routes import (
     activity,
     budgets,
     holds,
+    invoices,
     limits,
     rate_limits,
     service,
@@ -14,8 +15,8 @@ from api.routes import (
     usage,
     webhooks,
 )
+from api.routes.operator import billing, orgs
 from api.routes.operator import limits as operator_limits
-from api.routes.operator import orgs
 from api.routes.operator import sessions as fleet
 from api.routes.operator import usage as operator_usage
 
@@ -51,6 +52,10 @@ ROUTES: dict[str, type[Route]] = {
     "v1/rate-limits/<slug:id>": rate_limits.OneRateLimit,
     "v1/apply": stacks.Apply,
     "api/limits": stacks.GridctlLimits,
+    "v1/invoices": invoices.Invoices,
+    "v1/invoices/<slug:id>": invoices.OneInvoice,
+    "v1/bill": invoices.Bill,
+    "v1/bill-to": invoices.BillingDetails,
     "v1/activity": activity.Activity,
     "v1/webhooks": webhooks.Webhooks,
     "v1/webhooks/<slug:id>": webhooks.OneWebhook,
@@ -62,6 +67,14 @@ ROUTES: dict[str, type[Route]] = {
     "v1/operator/orgs/<slug:slug>/usage": operator_usage.OrgUsage,
     "v1/operator/orgs/<slug:slug>/limits": operator_limits.OrgLimits,
     "v1/operator/orgs/<slug:slug>/stops/<slug:product>": operator_limits.OrgStop,
+    "v1/operator/orgs/<slug:slug>/adjustments": billing.Adjustments,
+    "v1/operator/orgs/<slug:slug>/meters": billing.OrgMeters,
+    "v1/operator/orgs/<slug:slug>/meters/<slug:key>": billing.OrgMeter,
+    "v1/operator/meters": billing.CommonMeters,
+    "v1/operator/meters/<slug:key>": billing.CommonMeter,
+    "v1/operator/invoices": billing.AllInvoices,
+    "v1/operator/invoices/<slug:id>": billing.AnyInvoice,
+    "v1/operator/issuer": billing.IssuerDetails,
     "v1/operator/limit-requests": operator_limits.AllLimitRequests,
     "v1/operator/limit-requests/<slug:id>": operator_limits.OneLimitRequest,
     "v1/operator/sessions": fleet.FleetSessions,

@@ -1,15 +1,21 @@
 """Meters and their prices at a given time."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import datetime
+from typing import Any
 
 from django.db.models import Q
 
+from accounts.actors import Actor
 from billing.models import MeterVersion
 from core.money import to_nanos
 
 SESSION_PRODUCTS = {"browser": "browsers", "sandbox": "sandboxes"}
+PRODUCTS = ("browsers", "sandboxes", "other")
+MAX_PER = 10**15
+# What an adjustment that names no meter is put down to.
+ADJUSTMENT_METER = "adjustment"
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,3 +64,8 @@ def price_list(org_id: int, now: datetime) -> list[Meter]:
     versions = list(MeterVersion.objects.filter(Q(org=None) | Q(org_id=org_id)))
     keys = sorted({*DEFAULT_METERS, *(version.key for version in versions)})
     return [meter for key in keys if (meter := meter_at(key, versions, now))]
+
+
+def view(meter: Meter, actor: Actor) -> dict[str, Any]:
+    """A key sees prices, as they are what it is charged."""
+    return actor.shown(asdict(meter) | {"priced": meter.priced}, key_id=actor.id)

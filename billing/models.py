@@ -1,3 +1,6 @@
+from decimal import Decimal
+from typing import Any
+
 from django.db import models
 
 from accounts.actors import Actor, Power
@@ -5,6 +8,12 @@ from accounts.models import Organisation, Record, TenantModel
 from billing.spenders import MAX_TARGET_LENGTH, Spender
 from billing.spreads import Lump, Metered, Spread
 from core.fields import ExactDecimalField
+
+ADJUSTED = "adjusted"
+DAILY_TOTAL_KEY = (
+    *("day", "project", "key_id", "meter", "billable", "client", "server", "tool"),
+    *("invoice_month", "terms"),
+)
 
 
 class Attributed(models.Model):
@@ -56,6 +65,7 @@ class Charge(Record, Attributed):
         CALL = "call"
         HOLD = "hold"
         EVENT = "event"
+        ADJUSTMENT = "adjustment"
 
     cause = models.CharField(max_length=16, choices=Cause)
     cause_id = models.CharField(max_length=128, blank=True)
@@ -71,9 +81,29 @@ class Charge(Record, Attributed):
     ended_at = models.DateTimeField()
     metered_from = models.DateTimeField(null=True)
     recorded_at = models.DateTimeField()
+    # As `2027-01`; empty unless it is billable.
+    invoice_month = models.CharField(max_length=7, blank=True)
+    # An adjustment's.
+    reason = models.TextField(blank=True)
 
     class Meta:
-        indexes = [models.Index(fields=["org", "started_at"], name="charges_by_time")]
+        indexes = [
+            models.Index(fields=["org", "started_at", "id"], name="charges_by_time"),
+            models.Index(
+                fields=["org", "invoice_month"], condition=models.Q(cause="adjustment"), name="adjustments"
+            ),
+        ]
+
+    @property
+    def terms(self) -> str:
+        """How it was priced, which decides its line on the invoice. `read_terms` undoes this."""
+        if self.cause == self.Cause.ADJUSTMENT:
+            return ADJUSTED
+        return "" if self.price_nanos is None else f"{self.price_nanos}/{self.per}"
+
+    @property
+    def daily_key(self) -> tuple[Any, ...]:
+        return (self.started_at.date(), *(getattr(self, column) for column in DAILY_TOTAL_KEY[1:]))
 
     @property
     def spread(self) -> Spread:
@@ -82,24 +112,31 @@ class Charge(Record, Attributed):
         return Metered(self.metered_from, self.started_at, self.ended_at, self.price_nanos or 0, self.per)
 
 
+def read_terms(terms: str) -> tuple[int, int] | tuple[None, None]:
+    """The price in nano-dollars, and how many units it buys."""
+    price, _, per = terms.partition("/")
+    return (int(price), int(per)) if per else (None, None)
+
+
 class SeenEvent(Record):
     """A usage event that has been counted. Its id is a hash of its organisation, sender and own id."""
 
     seen_at = models.DateTimeField(db_index=True)
 
 
-DAILY_TOTAL_KEY = ("day", "project", "key_id", "meter", "billable", "client", "server", "tool")
-
-
 class DailyTotal(TenantModel, Attributed):
     """The ledger, summed by UTC day."""
 
     day = models.DateField()
+    invoice_month = models.CharField(max_length=7, blank=True)
+    terms = models.CharField(max_length=40, blank=True)
+    quantity = ExactDecimalField(default=Decimal)
     amount_nanos = models.BigIntegerField(default=0)
     unpriced_calls = models.BigIntegerField(default=0)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["org", *DAILY_TOTAL_KEY], name="one_total_per_day")]
+        indexes = [models.Index(fields=["org", "invoice_month"], name="totals_by_invoice")]
 
 
 class MeterVersion(models.Model):
@@ -113,3 +150,47 @@ class MeterVersion(models.Model):
     per = models.BigIntegerField()
     billable = models.BooleanField()
     effective_at = models.DateTimeField()
+
+
+class Invoice(Record):
+    """A closed month's bill, with everything as it was then. Only its status ever changes."""
+
+    class Status(models.TextChoices):
+        OPEN = "open"
+        PAID = "paid"
+        VOID = "void"
+
+    number = models.IntegerField()
+    month = models.CharField(max_length=7)
+    status = models.CharField(max_length=16, choices=Status)
+    issued_at = models.DateTimeField()
+    # Each a `billing.invoices.Party`, and a list of `billing.lines.Line`.
+    issuer = models.JSONField()
+    bill_to = models.JSONField()
+    lines = models.JSONField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["org", "month"], name="one_invoice_a_month"),
+            models.UniqueConstraint(fields=["org", "number"], name="one_invoice_a_number"),
+        ]
+
+
+class Addressed(models.Model):
+    name = models.CharField(max_length=128, blank=True)
+    address = models.TextField(blank=True)
+    tax_id = models.CharField(max_length=128, blank=True)
+
+    class Meta:
+        abstract = True
+
+
+class BillTo(Record, Addressed):
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["org"], name="one_bill_to_each")]
+
+
+class Issuer(Addressed):
+    """The operator, as invoices name it. There is one row at most."""
+
+    notes = models.TextField(blank=True)

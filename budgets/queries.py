@@ -82,7 +82,7 @@ def view(budget: Budget, actor: Actor, now: datetime, window: Window | None = No
         held_nanos=counter["held"],
         remaining_nanos=max(0, ceiling - used),
         # Rounded down, so that it never reads 100 early.
-        percent=used * 1000 // ceiling / 10 if ceiling else 100.0,
+        percent=max(0, used) * 1000 // ceiling / 10 if ceiling else 100.0,
         window_start=window.start,
         window_end=window.end,
     )

@@ -5,6 +5,7 @@ from decimal import Context, Decimal
 from kuiper_client.amounts import format_dollars
 
 DOLLAR = 1_000_000_000
+CENT = DOLLAR // 100
 MAX_CHARGE_NANOS = 1_000_000 * DOLLAR
 MAX_BUDGET_NANOS = 100_000_000 * DOLLAR
 # Keeps every sum far inside a 64-bit column.
@@ -20,6 +21,11 @@ def to_nanos(dollars: Decimal | str) -> int:
 
 def to_dollars(nanos: int) -> Decimal:
     return Decimal(nanos).scaleb(-9, _EXACT)
+
+
+def add_exactly(first: Decimal, second: Decimal) -> Decimal:
+    """Sums of quantities can have more digits than Python's default 28."""
+    return _EXACT.add(first, second)
 
 
 def to_text(nanos: int) -> str:

@@ -4,6 +4,7 @@ from typing import Any
 from accounts.actors import Actor
 from accounts.models import Organisation
 from activity.models import Entry
+from billing import months
 from billing.meters import Meter, meter_at
 from billing.models import DAILY_TOTAL_KEY, Charge, DailyTotal, MeterVersion
 from billing.spenders import Spender, Target
@@ -12,6 +13,7 @@ from budgets import rules
 from budgets.models import Budget
 from core.clock import EPOCH, MILLISECOND, start_of_month
 from core.ids import sortable_id
+from core.money import add_exactly
 from engine import storage
 from engine.by_target import ByTarget
 from engine.rows import Rows
@@ -61,6 +63,9 @@ class Books:
             )
         return meter_at(key, self._meter_versions[key], instant or self.now)
 
+    def forget_meter(self, key: str) -> None:
+        self._meter_versions.pop(key, None)
+
     def rate_limits_on(self, targets: list[Target]) -> list[RateLimit]:
         return self.rate_limits.on(targets) if self.org.rate_limit_count else []
 
@@ -83,6 +88,8 @@ class Books:
         charge = self.rows.add(Charge(id=self.new_id("chg", 8), **spender.columns(), **(times | columns)))
         if charge.started_at >= start_of_month(self.now):
             self.org.month_nanos += charge.amount_nanos
+        if charge.billable:
+            self._put_on_invoice(charge)
         self._add_to_daily_total(spender, charge)
         spread = charge.spread
         for budget in self.budgets.on(spender.targets()):
@@ -114,12 +121,19 @@ class Books:
         self.flush()
         storage.update([self.org])
 
+    def _put_on_invoice(self, charge: Charge) -> None:
+        charge.invoice_month = months.invoice_month(charge.started_at, self.now)
+        closes_at = months.closes_at(charge.invoice_month)
+        self.org.invoice_due_at = min(closes_at, self.org.invoice_due_at or closes_at)
+        self.schedule(closes_at)
+
     def _add_to_daily_total(self, spender: Spender, charge: Charge) -> None:
-        day = charge.started_at.date()
-        key = (day, *(getattr(charge, column) for column in DAILY_TOTAL_KEY[1:]))
+        key = charge.daily_key
         if key not in self._daily_increases:
-            self._daily_increases[key] = DailyTotal(
-                org_id=self.org.id, day=day, meter=charge.meter, billable=charge.billable, **spender.columns()
-            )
-        self._daily_increases[key].amount_nanos += charge.amount_nanos
-        self._daily_increases[key].unpriced_calls += charge.unpriced
+            columns = dict(zip(DAILY_TOTAL_KEY, key, strict=True))
+            self._daily_increases[key] = DailyTotal(org_id=self.org.id, key_name=spender.key_name, **columns)
+        increase = self._daily_increases[key]
+        increase.amount_nanos += charge.amount_nanos
+        increase.unpriced_calls += charge.unpriced
+        if charge.quantity:
+            increase.quantity = add_exactly(increase.quantity, charge.quantity)

@@ -8,7 +8,7 @@ from billing.meters import SESSION_PRODUCTS, Meter
 from billing.models import Charge
 from billing.spreads import Metered
 from core.clock import MILLISECOND
-from core.money import to_text
+from core.money import MAX_MONTH_NANOS, to_text
 from engine.admission import blocking_budgets
 from engine.books import Books
 from limits.catalogue import CONCURRENCY
@@ -94,7 +94,8 @@ def meet_deadline(books: Books, session: Session) -> None:
     # Meters are never deleted.
     meter = cast(Meter, books.meter(session.meter))
     hour = rules.next_hour(meter, books.now, session.expires_at)
-    if blocking_budgets(books, session.spender, hour, hour.price_nanos):
+    month_is_full = books.org.month_nanos + books.org.held_nanos + hour.total_nanos > MAX_MONTH_NANOS
+    if month_is_full or blocking_budgets(books, session.spender, hour, hour.price_nanos):
         release(books, SYSTEM, session, "budget_exceeded")
     else:
         open_hour(books, session, meter, hour)

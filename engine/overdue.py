@@ -4,7 +4,7 @@ import heapq
 from datetime import datetime
 
 from budgets.models import Hold
-from engine import alerts, hours
+from engine import alerts, hours, invoicing
 from engine.books import Books
 from engine.operations import holds
 from sessions.models import Session
@@ -21,7 +21,8 @@ def catch_up(books: Books) -> bool:
     if _is_due(books):
         _work(books)
         books.flush()
-        books.org.next_due_at = min((_turn(row)[0] for row in _earliest(books, 1)), default=None)
+        deadlines = [books.org.invoice_due_at, *(_turn(row)[0] for row in _earliest(books, 1))]
+        books.org.next_due_at = min(filter(None, deadlines), default=None)
         if _is_due(books):
             return False
     books.advance_to(books.opened_at)
@@ -37,7 +38,14 @@ def _work(books: Books) -> None:
     queue = [(_turn(row), row) for row in _earliest(books, CHUNK, books.opened_at)]
     heapq.heapify(queue)
     for _ in range(CHUNK):
-        if not queue or queue[0][0][0] > books.opened_at:
+        next_turn = queue[0][0][0] if queue else books.opened_at
+        closes_at = books.org.invoice_due_at
+        # Ahead of anything else at that instant, whose charges belong to the new month's invoice.
+        if closes_at and closes_at <= min(next_turn, books.opened_at):
+            books.advance_to(closes_at)
+            invoicing.close_month(books)
+            continue
+        if not queue or next_turn > books.opened_at:
             return
         (due_at, _, _), row = heapq.heappop(queue)
         books.advance_to(due_at)

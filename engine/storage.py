@@ -7,15 +7,19 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from decimal import Decimal
 from functools import cache
 from typing import Any, TypeVar
 
 from django.conf import settings
 from django.db import connections, models, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
+from django.dispatch import receiver
 
 from accounts.models import Organisation
 from billing.models import DAILY_TOTAL_KEY, DailyTotal
+from core.money import add_exactly
 
 Row = TypeVar("Row", bound=models.Model)
 
@@ -103,12 +107,26 @@ def update(rows: Sequence[models.Model]) -> None:
 def add_to_daily_totals(increases: Sequence[DailyTotal]) -> None:
     fields = tuple(field for field in _fields(DailyTotal) if not field.primary_key)
     table = DailyTotal._meta.db_table
+    quantity = (
+        f"({table}.quantity::numeric + excluded.quantity::numeric)::text"
+        if has_row_locks()
+        else f"add_decimals({table}.quantity, excluded.quantity)"
+    )
     statement = (
         f"{_insertion(DailyTotal, fields)} ON CONFLICT (org_id, {', '.join(DAILY_TOTAL_KEY)}) DO UPDATE SET "
         f"amount_nanos = {table}.amount_nanos + excluded.amount_nanos, "
+        f"quantity = {quantity}, "
         f"unpriced_calls = {table}.unpriced_calls + excluded.unpriced_calls"
     )
     _execute_for_each(statement, increases, fields)
+
+
+@receiver(connection_created)
+def _teach_sqlite_decimals(connection: BaseDatabaseWrapper, **_: Any) -> None:
+    if connection.vendor == "sqlite":
+        connection.connection.create_function(
+            "add_decimals", 2, lambda first, second: f"{add_exactly(Decimal(first), Decimal(second)):f}"
+        )
 
 
 def _execute(statement: str, params: Sequence[Any] | None = None) -> None:

@@ -26,6 +26,12 @@ def due_org_ids() -> list[int]:
     return list(due.values_list("pk", flat=True))
 
 
+def catch_up_all() -> None:
+    """Before the operator reads across organisations."""
+    for org_id in due_org_ids():
+        catch_up(org_id)
+
+
 @shared_task(name="kuiper.sweep")
 def sweep() -> None:
     for org_id in due_org_ids():

@@ -7,7 +7,7 @@ from datetime import datetime
 from django.db.models import Sum
 
 from accounts.actors import Actor, Power
-from billing import ledger
+from billing import invoices, ledger, months
 from billing.spenders import SCOPE_COLUMNS, client_slug
 from budgets.models import Hold
 from core.clock import start_of_month
@@ -47,21 +47,16 @@ def report(
     start: datetime | None = None,
     end: datetime | None = None,
     group_by: str = "",
+    invoice: str = "",
     **only: str,
 ) -> Usage:
     """`only` narrows it by project, key, meter or tag. A key is told of its own usage alone."""
-    actor.require(Power.LOOK)
-    start, end = resolve_range(start, end, now)
-    filters = {GROUP_COLUMNS[name]: value for name, value in only.items() if value}
-    if "client" in filters:
-        filters["client"] = client_slug(filters["client"])
-    if actor.is_key and filters.setdefault("key_id", actor.id) != actor.id:
-        raise InvalidRequest({"key": "A key can ask only for its own usage."})
+    start, end, filters = selection(actor, now, start, end, invoice, only)
     column = GROUP_COLUMNS.get(group_by)
     columns = ["billable", *([column] if column else []), *(["key_name"] if group_by == "key" else [])]
     with storage.snapshot():
         spent = list(ledger.spending(actor.org_id, start, end, now, columns, **filters))
-        held = list(_held(actor.org_id, start, end, now, columns, filters))
+        held = [] if invoice else list(_held(actor.org_id, start, end, now, columns, filters))
     groups = _grouped(spent, held, column) if column else []
     # An order by size would tell a member what the amounts don't.
     if group_by != "day" and actor.sees_amounts(actor.id):
@@ -76,6 +71,29 @@ def report(
         groups=groups,
     )
     return actor.shown(whole, key_id=actor.id)
+
+
+def selection(
+    actor: Actor,
+    now: datetime,
+    start: datetime | None,
+    end: datetime | None,
+    invoice: str,
+    only: dict[str, str],
+) -> tuple[datetime, datetime, dict[str, str]]:
+    """The range, and the ledger's columns to match, for what the caller asks and may see."""
+    actor.require(Power.LOOK)
+    filters = {GROUP_COLUMNS[name]: value for name, value in only.items() if value}
+    if "client" in filters:
+        filters["client"] = client_slug(filters["client"])
+    if actor.is_key and filters.setdefault("key_id", actor.id) != actor.id:
+        raise InvalidRequest({"key": "A key can ask only for its own usage."})
+    if invoice:
+        issued = invoices.invoice(actor, invoice)
+        filters["invoice_month"] = issued.month
+        start = start or months.start(min(line["month"] for line in issued.lines))
+        end = end or max(start, start_of_month(issued.issued_at))
+    return *resolve_range(start, end, now), filters
 
 
 def resolve_range(start: datetime | None, end: datetime | None, now: datetime) -> tuple[datetime, datetime]:

@@ -5,15 +5,19 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
+from django.db.models import Min
+
 from accounts.models import Key, Organisation
+from billing import invoices, months
+from billing.lines import round_to_cents
 from billing.meters import SESSION_PRODUCTS
-from billing.models import DAILY_TOTAL_KEY, Charge, DailyTotal
+from billing.models import DAILY_TOTAL_KEY, Charge, DailyTotal, Invoice
 from billing.spenders import Target
 from billing.spreads import Spread
 from budgets import rules
 from budgets.models import Budget, Hold
 from core.clock import start_of_month
-from core.money import cost_of
+from core.money import cost_of, to_nanos
 from engine import storage
 from limits.catalogue import CONCURRENCY
 from limits.models import RateLimit
@@ -45,6 +49,14 @@ def _stored(org: Organisation, budgets: list[Budget]) -> Figures:
         key = [getattr(total, column) for column in DAILY_TOTAL_KEY]
         figures["daily total", *key] = total.amount_nanos
         figures["unpriced calls", *key] = total.unpriced_calls
+        figures["daily quantity", *key] = to_nanos(total.quantity)
+    for invoice in map(invoices.view, Invoice.of(org.id).select_related("org")):
+        figures["invoice", invoice.month, "rounding"] = invoice.total_nanos - round_to_cents(
+            invoice.exact_nanos
+        )
+        for line in invoice.lines:
+            name = (line.month, line.project or "", line.meter, line.price_nanos)
+            figures["invoice", invoice.month, "line", *name] += line.exact_nanos
     for session_id, charged in Session.of(org.id).values_list("id", "charged_nanos").iterator():
         figures["session", session_id, "charged"] = charged
     _add_counters(figures, budgets, org.clock)
@@ -55,6 +67,8 @@ def _recomputed(org: Organisation, budgets: list[Budget]) -> tuple[Figures, list
     figures: Figures = Counter({("rate limits",): RateLimit.of(org.id).count()})
     faults = []
     now, month = org.clock, start_of_month(org.clock)
+    # Charges of this invoice month and later ones are waiting; each earlier one must be on its invoice.
+    waiting_from = months.name(now - months.CLOSING_DELAY)
     by_target: dict[Target, list[Budget]] = defaultdict(list)
     for budget in budgets:
         budget.counters = {}
@@ -64,7 +78,16 @@ def _recomputed(org: Organisation, budgets: list[Budget]) -> tuple[Figures, list
         return [budget for target in row.spender.targets() for budget in by_target.get(target, ())]
 
     for charge in Charge.of(org.id).iterator():
-        key = [charge.started_at.date(), *(getattr(charge, column) for column in DAILY_TOTAL_KEY[1:])]
+        key = charge.daily_key
+        figures["daily quantity", *key] += to_nanos(charge.quantity or "0")
+        if charge.billable != bool(charge.invoice_month) or (
+            charge.billable
+            and charge.invoice_month != months.invoice_month(charge.started_at, charge.recorded_at)
+        ):
+            faults.append(f"charge {charge.id}: it is on the wrong invoice, {charge.invoice_month or 'none'}")
+        elif charge.billable and charge.invoice_month < waiting_from:
+            line = (months.name(charge.started_at), charge.project, charge.meter, charge.price_nanos)
+            figures["invoice", charge.invoice_month, "line", *line] += charge.amount_nanos
         figures["daily total", *key] += charge.amount_nanos
         figures["unpriced calls", *key] += charge.unpriced
         figures[("month total",)] += charge.amount_nanos if charge.started_at >= month else 0
@@ -118,6 +141,13 @@ def _missed_deadlines(org: Organisation) -> Iterator[str]:
         *Session.of(org.id).filter(status=Session.Status.LIVE).values_list("due_at", flat=True),
         *Hold.of(org.id).filter(status=Hold.Status.OPEN).values_list("expires_at", flat=True),
     ]
+    open_months = DailyTotal.of(org.id).filter(
+        invoice_month__gte=months.name(org.clock - months.CLOSING_DELAY)
+    )
+    if month := open_months.aggregate(first=Min("invoice_month"))["first"]:
+        deadlines.append(months.closes_at(month))
+        if org.invoice_due_at != months.closes_at(month):
+            yield f"next invoice: stored as due at {org.invoice_due_at}, but {month} is waiting"
     earliest = min(filter(None, deadlines), default=None)
     if earliest and (org.next_due_at is None or org.next_due_at > earliest):
         yield f"next deadline: stored as {org.next_due_at}, but work is due at {earliest}"

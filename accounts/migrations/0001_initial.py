@@ -59,6 +59,7 @@ class Migration(migrations.Migration):
                     models.DateTimeField(default=datetime.datetime(1970, 1, 1, 0, 0, tzinfo=datetime.UTC)),
                 ),
                 ("next_due_at", models.DateTimeField(db_index=True, null=True)),
+                ("invoice_due_at", models.DateTimeField(null=True)),
                 ("serial", models.BigIntegerField(default=0)),
                 ("month_nanos", models.BigIntegerField(default=0)),
                 ("held_nanos", models.BigIntegerField(default=0)),

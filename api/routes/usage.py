@@ -5,7 +5,7 @@ from api.endpoints import Call, Door, Route, endpoint
 from api.fields import Choice, Money, Text, Time, optional_text
 from api.routes.holds import Cost, Tags
 from api.shapes import Input, PageQuery, TimeRange, page
-from billing.meters import price_list
+from billing import meters
 from billing.spenders import MAX_TARGET_LENGTH
 from core.paging import Page
 from engine import usage
@@ -19,6 +19,7 @@ class UsageFilters(TimeRange):
     client = Text(required=False)
     server = Text(required=False)
     tool = Text(MAX_TARGET_LENGTH, required=False, help_text="As `server__tool`.")
+    invoice = Text(required=False, help_text="An invoice's id: only its charges, from whichever month.")
 
 
 class UsageQuery(UsageFilters):
@@ -64,9 +65,17 @@ class Meter(serializers.Serializer):
     key = serializers.CharField()
     product = serializers.CharField()
     unit = serializers.CharField()
-    price = Money(source="price_nanos", allow_null=True, help_text="Null where the caller states the amount.")
+    priced = serializers.BooleanField(help_text="If not, the caller states the amount.")
+    price = Money(source="price_nanos", allow_null=True)
     per = serializers.IntegerField(help_text="How many units the price buys.")
     billable = serializers.BooleanField()
+
+
+def meter_page(call: Call, price_list: list[meters.Meter]) -> Page:
+    """In the order of their keys."""
+    after, limit = call.paging.get("cursor", ""), call.paging["limit"]
+    views = [meters.view(meter, call.actor) for meter in price_list if meter.key > after]
+    return Page(views[:limit], views[limit - 1]["key"] if len(views) > limit else None)
 
 
 def record_events(call: Call, org_id: int) -> events.Tally:
@@ -75,7 +84,13 @@ def record_events(call: Call, org_id: int) -> events.Tally:
 
 
 class Usage(Route):
-    @endpoint("Sum up usage, by default this month's", Power.LOOK, query=UsageQuery, answer=UsageReport)
+    @endpoint(
+        "Sum up usage, by default this month's",
+        Power.LOOK,
+        query=UsageQuery,
+        answer=UsageReport,
+        refusals=[404],
+    )
     def get(self, call: Call) -> usage.Usage:
         return usage.report(call.actor, call.now(), **call.args)
 
@@ -89,6 +104,4 @@ class Usage(Route):
 class Meters(Route):
     @endpoint("List the organisation's prices", Power.LOOK, query=PageQuery, answer=page(Meter))
     def get(self, call: Call) -> Page:
-        after, limit = call.paging.get("cursor", ""), call.paging["limit"]
-        meters = [meter for meter in price_list(call.actor.org_id, call.now()) if meter.key > after]
-        return Page(meters[:limit], meters[limit - 1].key if len(meters) > limit else None)
+        return meter_page(call, meters.price_list(call.actor.org_id, call.now()))

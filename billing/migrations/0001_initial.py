@@ -1,3 +1,5 @@
+import decimal
+
 import django.db.models.deletion
 import django.db.models.manager
 from django.db import migrations, models
@@ -13,6 +15,24 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="Issuer",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", models.CharField(blank=True, max_length=128)),
+                ("address", models.TextField(blank=True)),
+                ("tax_id", models.CharField(blank=True, max_length=128)),
+                ("notes", models.TextField(blank=True)),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
         migrations.CreateModel(
             name="MeterVersion",
             fields=[
@@ -63,6 +83,30 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="BillTo",
+            fields=[
+                ("id", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("name", models.CharField(blank=True, max_length=128)),
+                ("address", models.TextField(blank=True)),
+                ("tax_id", models.CharField(blank=True, max_length=128)),
+                (
+                    "org",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="accounts.organisation",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("org",), name="one_bill_to_each")],
+            },
+            managers=[
+                ("across_tenants", django.db.models.manager.Manager()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Charge",
             fields=[
                 ("id", models.CharField(max_length=64, primary_key=True, serialize=False)),
@@ -82,6 +126,7 @@ class Migration(migrations.Migration):
                             ("call", "Call"),
                             ("hold", "Hold"),
                             ("event", "Event"),
+                            ("adjustment", "Adjustment"),
                         ],
                         max_length=16,
                     ),
@@ -97,6 +142,8 @@ class Migration(migrations.Migration):
                 ("ended_at", models.DateTimeField()),
                 ("metered_from", models.DateTimeField(null=True)),
                 ("recorded_at", models.DateTimeField()),
+                ("invoice_month", models.CharField(blank=True, max_length=7)),
+                ("reason", models.TextField(blank=True)),
                 (
                     "org",
                     models.ForeignKey(
@@ -108,7 +155,14 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "indexes": [models.Index(fields=["org", "started_at"], name="charges_by_time")],
+                "indexes": [
+                    models.Index(fields=["org", "started_at", "id"], name="charges_by_time"),
+                    models.Index(
+                        condition=models.Q(("cause", "adjustment")),
+                        fields=["org", "invoice_month"],
+                        name="adjustments",
+                    ),
+                ],
             },
             managers=[
                 ("across_tenants", django.db.models.manager.Manager()),
@@ -132,6 +186,9 @@ class Migration(migrations.Migration):
                 ("meter", models.CharField(max_length=64)),
                 ("billable", models.BooleanField()),
                 ("day", models.DateField()),
+                ("invoice_month", models.CharField(blank=True, max_length=7)),
+                ("terms", models.CharField(blank=True, max_length=40)),
+                ("quantity", core.fields.ExactDecimalField(default=decimal.Decimal)),
                 ("amount_nanos", models.BigIntegerField(default=0)),
                 ("unpriced_calls", models.BigIntegerField(default=0)),
                 (
@@ -145,6 +202,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "indexes": [models.Index(fields=["org", "invoice_month"], name="totals_by_invoice")],
                 "constraints": [
                     models.UniqueConstraint(
                         fields=(
@@ -157,9 +215,47 @@ class Migration(migrations.Migration):
                             "client",
                             "server",
                             "tool",
+                            "invoice_month",
+                            "terms",
                         ),
                         name="one_total_per_day",
                     )
+                ],
+            },
+            managers=[
+                ("across_tenants", django.db.models.manager.Manager()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Invoice",
+            fields=[
+                ("id", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("number", models.IntegerField()),
+                ("month", models.CharField(max_length=7)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[("open", "Open"), ("paid", "Paid"), ("void", "Void")], max_length=16
+                    ),
+                ),
+                ("issued_at", models.DateTimeField()),
+                ("issuer", models.JSONField()),
+                ("bill_to", models.JSONField()),
+                ("lines", models.JSONField()),
+                (
+                    "org",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="accounts.organisation",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("org", "month"), name="one_invoice_a_month"),
+                    models.UniqueConstraint(fields=("org", "number"), name="one_invoice_a_number"),
                 ],
             },
             managers=[

@@ -1,12 +1,15 @@
 from datetime import UTC, datetime, timedelta
+from decimal import ROUND_HALF_UP, Decimal
 from zoneinfo import ZoneInfo
 
 from hypothesis import given
 from hypothesis import strategies as st
 
+from billing.lines import share_in_cents
 from billing.spreads import Metered
 from budgets.windows import MINUTE, PERIODS, window_at, windows_from
 from core.clock import DAY, HOUR, MILLISECOND
+from core.money import CENT, to_dollars
 from core.validators import time_zones
 
 ZONES = list(time_zones().values())
@@ -81,3 +84,13 @@ def test_a_sessions_parts_add_up_to_its_whole(period, zone, start, milliseconds,
 
     assert min(parts) >= 0
     assert sum(parts) == hour.total_nanos == milliseconds * price_nanos // (per * 1000)
+
+
+@given(st.lists(st.integers(-(10**12), 10**12) | st.integers(-3, 3).map(lambda halves: halves * CENT // 2)))
+def test_an_invoices_lines_add_up_to_its_rounded_total_and_each_is_within_a_cent(exact):
+    shares = share_in_cents(exact)
+
+    assert to_dollars(sum(shares)) == to_dollars(sum(exact)).quantize(Decimal("0.01"), ROUND_HALF_UP)
+    assert all(
+        share % CENT == 0 and abs(share - nanos) < CENT for share, nanos in zip(shares, exact, strict=True)
+    )

@@ -1,11 +1,14 @@
+from decimal import Decimal
+
 import pytest
 from django.core.management import CommandError, call_command
 from django.db import transaction
 
 from accounts.models import Organisation
-from billing.models import Charge, DailyTotal
+from billing.models import Charge, DailyTotal, Invoice
 from budgets.models import Budget
 from sessions.models import Session
+from tests.support.cast import make_tenant
 from tests.support.factories import ChargeFactory
 
 DAMAGE = {
@@ -15,12 +18,20 @@ DAMAGE = {
     "held total": lambda org: Organisation.objects.update(held_nanos=0),
     "next deadline": lambda org: Organisation.objects.update(next_due_at=None),
     "its price gives": lambda org: Charge.of(org.id).update(price_nanos=7),
+    "invoice 2026-12 line": lambda org: Invoice.of(org.id).delete(),
+    "wrong invoice": lambda org: Charge.of(org.id).filter(billable=True).update(invoice_month="2027-02"),
+    "next invoice": lambda org: Organisation.objects.update(invoice_due_at=None),
+    "daily quantity": lambda org: DailyTotal.of(org.id).update(quantity=Decimal(7)),
     "month total": lambda org: ChargeFactory(org=org),
 }
 
 
 @pytest.fixture
-def busy(acme, clock):
+def busy(operator, clock):
+    clock.set("2026-12-15T10:00:00Z")
+    acme = make_tenant(operator, "acme")
+    acme.key.start()
+    clock.set("2027-01-15T10:00:00Z")
     acme.budget("5")
     acme.key.start(timeout=7200)
     clock.advance(minutes=61)

@@ -44,8 +44,7 @@ class FleetSessions(Route):
         "List every organisation's sessions", Power.OPERATE, query=FleetQuery, answer=page(FleetSession)
     )
     def get(self, call: Call) -> Page:
-        for org_id in tasks.due_org_ids():
-            tasks.catch_up(org_id)
+        tasks.catch_up_all()
         rows = queries.fleet_sessions(call.actor).filter(**call.args)
         return call.page(rows, lambda row: _with_org(queries.view(row, call.actor), row.org.slug))
 

@@ -1,0 +1,94 @@
+"""Reading invoices, the bill so far, and the details of whom they are from and to."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from accounts.actors import Actor, Power
+from accounts.models import Organisation
+from billing import months
+from billing.lines import Line, lines_of
+from billing.meters import price_list
+from billing.models import BillTo, Invoice, Issuer
+from core.lookups import one
+
+
+@dataclass(frozen=True, slots=True)
+class Party:
+    name: str = ""
+    address: str = ""
+    tax_id: str = ""
+    # The operator's word on how to pay.
+    notes: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class InvoiceView:
+    # Without an id or a number, it is a bill so far, and `issued_at` lies ahead.
+    id: str | None
+    number: int | None
+    org: str
+    month: str
+    status: str
+    issued_at: datetime
+    issuer: Party
+    bill_to: Party
+    lines: list[Line]
+
+    @property
+    def total_nanos(self) -> int:
+        return sum(line.amount_nanos for line in self.lines)
+
+    @property
+    def exact_nanos(self) -> int:
+        return sum(line.exact_nanos for line in self.lines)
+
+    @property
+    def is_credit_note(self) -> bool:
+        return self.total_nanos < 0
+
+
+def invoices(actor: Actor) -> QuerySet[Invoice]:
+    actor.require(Power.MANAGE)
+    return Invoice.of(actor.org_id).select_related("org")
+
+
+def invoice(actor: Actor, invoice_id: str) -> Invoice:
+    return one(invoices(actor), invoice_id, "invoice")
+
+
+def all_invoices(actor: Actor) -> QuerySet[Invoice]:
+    actor.require(Power.OPERATE)
+    return Invoice.across_tenants.select_related("org")
+
+
+def view(row: Invoice) -> InvoiceView:
+    lines = [Line(**line) for line in row.lines]
+    issuer, customer = Party(**row.issuer), Party(**row.bill_to)
+    return InvoiceView(
+        row.id, row.number, row.org.slug, row.month, row.status, row.issued_at, issuer, customer, lines
+    )
+
+
+def bill_so_far(actor: Actor, org: Organisation, now: datetime, month: str = "") -> InvoiceView:
+    """Of this month, unless told of another that hasn't closed."""
+    actor.require(Power.MANAGE)
+    return draft(org, month or months.name(now), now)
+
+
+def draft(org: Organisation, month: str, now: datetime) -> InvoiceView:
+    lines = lines_of(org.id, month, {meter.key: meter for meter in price_list(org.id, now)})
+    return InvoiceView(
+        None, None, org.slug, month, "draft", months.closes_at(month), issuer(), bill_to(org), lines
+    )
+
+
+def bill_to(org: Organisation) -> Party:
+    row = BillTo.of(org.id).first() or BillTo()
+    return Party(row.name or org.name, row.address, row.tax_id)
+
+
+def issuer() -> Party:
+    row = Issuer.objects.first() or Issuer()
+    return Party(row.name, row.address, row.tax_id, row.notes)
