@@ -64,6 +64,7 @@ class Charge(Record, Attributed):
         SESSION = "session"
         CALL = "call"
         HOLD = "hold"
+        LEASE = "lease"
         EVENT = "event"
         ADJUSTMENT = "adjustment"
 

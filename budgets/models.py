@@ -50,7 +50,7 @@ class Dismissal(TenantModel):
 
 
 class Hold(Record, Attributed):
-    """Money set aside for a call. A session's hold is part of the session's own row."""
+    """Money set aside for a call, or a lease's unspent part. A session's hold is part of its own row."""
 
     class Status(models.TextChoices):
         OPEN = "open"
@@ -66,8 +66,14 @@ class Hold(Record, Attributed):
     per = models.BigIntegerField()
     created_at = models.DateTimeField()
     expires_at = models.DateTimeField(db_index=True)
-    # None unless it was settled at a known cost.
+    # None unless it was settled at a known cost. A lease's is its running total.
     charged_nanos = models.BigIntegerField(null=True)
+
+    # Only a lease has a size: the most that it keeps unspent.
+    lease_size_nanos = models.BigIntegerField(null=True)
+    granted_nanos = models.BigIntegerField(default=0)
+    calls = models.BigIntegerField(default=0)
+    ending = models.BooleanField(default=False)
 
     class Meta:
         indexes = [models.Index(fields=["org", "status", "expires_at"], name="holds_by_deadline")]
@@ -78,3 +84,8 @@ class Hold(Record, Attributed):
     @property
     def spread(self) -> Lump:
         return Lump(self.amount_nanos or 0, self.created_at, self.expires_at)
+
+    @property
+    def public_id(self) -> str:
+        """For the ledger, which people see: too little of the id to settle it by."""
+        return self.id[:24]

@@ -37,3 +37,7 @@ class BudgetExceeded(Refusal):
         if self.reason == "held":
             return f"{raise_it}, or free some of what is held: release a session or close a hold."
         return f"{raise_it}, or wait until {in_words(self.resets_at)}."
+
+
+class LeaseUnavailable(Refusal):
+    status, code, title = 409, "lease_unavailable", "Lease unavailable"

@@ -78,6 +78,16 @@ def add_held(budget: Budget, spread: Spread, now: datetime, sign: int = 1) -> No
             counter["held_by_sessions"] += sign * part
 
 
+def least_left(budget: Budget, now: datetime, until: datetime) -> int:
+    """In the tightest of its windows up to `until`. Negative where one is over its limit."""
+    counters = (
+        counter_in(budget, window) for window in windows_from(budget.period, budget.timezone, now, until)
+    )
+    return min(
+        budget.limit_nanos + counter["extra"] - counter["spent"] - counter["held"] for counter in counters
+    )
+
+
 def shortfall(budget: Budget, cost: Spread | None, now: datetime) -> Shortfall | None:
     """The last window that `cost` doesn't fit. None as the cost means that it isn't known yet."""
     needs: list[tuple[Window, int | None]]

@@ -38,14 +38,14 @@ def admit(
 ) -> None:
     """Stops, rates, concurrency, budgets, in that order. `what` is `call`, `hold` or a kind of session."""
     key = books.rows.get(Key, spender.key_id) if spender.key_id else None
-    _check_stops(books, key, meter.product)
+    check_stops(books, key, meter.product)
     creates = create_bucket(books.org, books.now) if meter.is_for_sessions else None
     rates = [(row, row.bucket(books.now)) for row in books.rate_limits_on(spender.targets())]
     _check_rates(creates, rates)
     if meter.is_for_sessions:
         _check_slots(books, meter.product, what)
     elif key and what != "call":
-        _check_open_holds(books, key)
+        check_open_holds(books, key)
     check_budgets(books, actor, spender, cost, meter.price_nanos, f"this {what}", dry_run=dry_run)
     if dry_run:
         return
@@ -66,7 +66,7 @@ def keep_create_bucket(books: Books, bucket: Bucket) -> None:
     books.org.creates_taken_parts, books.org.creates_as_of = bucket.taken_parts, bucket.as_of
 
 
-def _check_stops(books: Books, key: Key | None, product: str) -> None:
+def check_stops(books: Books, key: Key | None, product: str) -> None:
     if stop := books.org.stops.get(product):
         raise PRODUCT_STOPPED[product](
             f"The operator has stopped this organisation's {product}, and only they can restart them. "
@@ -112,7 +112,7 @@ def _check_slots(books: Books, product: str, kind: str) -> None:
         )
 
 
-def _check_open_holds(books: Books, key: Key) -> None:
+def check_open_holds(books: Books, key: Key) -> None:
     if key.open_holds >= MAX_OPEN_HOLDS:
         books.flush()
         expiring = Hold.of(books.org.id).filter(

@@ -125,6 +125,7 @@ class Migration(migrations.Migration):
                             ("session", "Session"),
                             ("call", "Call"),
                             ("hold", "Hold"),
+                            ("lease", "Lease"),
                             ("event", "Event"),
                             ("adjustment", "Adjustment"),
                         ],

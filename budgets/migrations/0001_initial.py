@@ -117,6 +117,10 @@ class Migration(migrations.Migration):
                 ("created_at", models.DateTimeField()),
                 ("expires_at", models.DateTimeField(db_index=True)),
                 ("charged_nanos", models.BigIntegerField(null=True)),
+                ("lease_size_nanos", models.BigIntegerField(null=True)),
+                ("granted_nanos", models.BigIntegerField(default=0)),
+                ("calls", models.BigIntegerField(default=0)),
+                ("ending", models.BooleanField(default=False)),
                 (
                     "org",
                     models.ForeignKey(

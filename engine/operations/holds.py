@@ -77,9 +77,15 @@ def take(books: Books, actor: Actor, work: Work, ttl_seconds: int = DEFAULT_TTL_
     spender, meter, cost = _admit(books, actor, work, expires_at, "hold")
     if work.dry_run:
         return HoldView(None, Hold.Status.CANCELLED, cost.nanos or 0, 0, cost.nanos is None, expires_at)
+    return _view(open_hold(books, "hld", spender, meter, cost, expires_at))
+
+
+def open_hold(
+    books: Books, prefix: str, spender: Spender, meter: Meter, cost: Cost, expires_at: datetime
+) -> Hold:
     hold = Hold(
         # Knowing the id is what lets a gateway settle it, so it can't be guessed.
-        id=books.new_id("hld", 16),
+        id=books.new_id(prefix, 16),
         status=Hold.Status.OPEN,
         meter=meter.key,
         billable=meter.billable,
@@ -92,10 +98,10 @@ def take(books: Books, actor: Actor, work: Work, ttl_seconds: int = DEFAULT_TTL_
         **spender.columns(),
     )
     books.rows.add(hold)
-    count_open(books, hold, 1)
+    _count_open(books, hold, 1)
     books.hold(spender, hold.spread)
     books.schedule(expires_at)
-    return _view(hold)
+    return hold
 
 
 def settle(
@@ -106,7 +112,7 @@ def settle(
     quantity: Decimal | None = None,
     amount_nanos: int | None = None,
 ) -> HoldView:
-    hold = _own_hold(books, actor, hold_id)
+    hold = own_hold(books, actor, hold_id)
     # The hold keeps the terms that it was taken on.
     meter = Meter(hold.meter, "", "", hold.price_nanos, hold.per, hold.billable)
     if quantity is None and amount_nanos is None:
@@ -122,13 +128,12 @@ def settle(
     _check_settlement(books, hold, cost)
     close(books, hold, Hold.Status.SETTLED)
     hold.charged_nanos = cost.nanos
-    # The ledger is shown to people, so it gets only the part of the id that isn't secret.
-    charge_cost(books, hold.spender, meter, cost, cause=Charge.Cause.HOLD, cause_id=hold.id[:24])
+    charge_cost(books, hold.spender, meter, cost, cause=Charge.Cause.HOLD, cause_id=hold.public_id)
     return _view(hold)
 
 
 def cancel(books: Books, actor: Actor, hold_id: str) -> HoldView:
-    hold = _own_hold(books, actor, hold_id)
+    hold = own_hold(books, actor, hold_id)
     if hold.status == Hold.Status.SETTLED:
         raise InvalidState("This hold is already settled, and a charge can't be taken back.")
     if hold.status == Hold.Status.OPEN:
@@ -139,12 +144,12 @@ def cancel(books: Books, actor: Actor, hold_id: str) -> HoldView:
 def close(books: Books, hold: Hold, status: str) -> None:
     if hold.status == Hold.Status.OPEN:
         books.free(hold.spender, hold.spread)
-        count_open(books, hold, -1)
+        _count_open(books, hold, -1)
     hold.status = status
     books.rows.save(hold)
 
 
-def count_open(books: Books, hold: Hold, change: int) -> None:
+def _count_open(books: Books, hold: Hold, change: int) -> None:
     # A key's row outlives its deletion.
     key = cast(Key, books.rows.get(Key, hold.key_id))
     key.open_holds += change
@@ -193,31 +198,34 @@ def _admit(books: Books, actor: Actor, work: Work, until: datetime, what: str) -
 
 
 def _check_settlement(books: Books, hold: Hold, cost: Cost) -> None:
-    held = hold.amount_nanos or 0
     if hold.status == Hold.Status.SETTLED:
         raise InvalidState("This hold is already settled, at another cost.")
     if hold.status == Hold.Status.CANCELLED:
         raise InvalidState("This hold was cancelled, so it can't be settled.")
+    check_reportable(books, hold, cost)
+
+
+def check_reportable(books: Books, hold: Hold, cost: Cost) -> None:
+    """For a hold or lease that is open or has expired."""
+    held = hold.amount_nanos or 0
     expired = hold.status == Hold.Status.EXPIRED
     if expired and hold.billable:
-        raise InvalidState(
-            "This hold has expired. On a billable meter, only the operator can report its cost."
-        )
+        raise InvalidState("It has expired. On a billable meter, only the operator can report its cost.")
     if expired and books.now > hold.expires_at + LATE_SETTLEMENT:
-        raise InvalidState("This hold expired more than a day ago. Report its cost as a usage event.")
+        raise InvalidState("It expired more than a day ago. Report its cost as a usage event.")
     admission.check_size(books, cost.nanos or 0, cost.field, freed_nanos=0 if expired else held)
     if hold.billable and (cost.nanos or 0) > held:
         raise InvalidState(
             f"On a billable meter a key is charged only what was admitted, here {display(held, exact=True)}. "
-            "Settle for that or less; the operator reports the rest."
+            "Report that or less; the operator reports the rest."
         )
 
 
-def _own_hold(books: Books, actor: Actor, hold_id: str) -> Hold:
+def own_hold(books: Books, actor: Actor, hold_id: str, *, lease: bool = False) -> Hold:
     actor.require(Power.SPEND)
     hold = books.rows.get(Hold, hold_id)
-    if hold is None or hold.key_id != actor.id:
-        raise NotFound.of("hold")
+    if hold is None or hold.key_id != actor.id or lease != (hold.lease_size_nanos is not None):
+        raise NotFound.of("lease" if lease else "hold")
     return hold
 
 
