@@ -2,18 +2,20 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import DatabaseError
 from django.db.models import QuerySet
 
 from accounts.actors import OPERATOR, Actor
-from accounts.models import Key, Membership, OneTimeLink, OperatorToken, PersonalToken, User
+from accounts.models import Key, Membership, OneTimeLink, OperatorToken, Organisation, PersonalToken, User
 from core import clock
+from core.connections import sqlite_waiting_at_most
 from core.ids import hash_secret, new_secret
 from core.refusals import Unauthenticated
 
 LAST_USED_PRECISION = timedelta(minutes=1)
+MAX_RECENT_KEYS = 10_000
 LINK_LIFETIME = timedelta(days=1)
 UNKNOWN_CREDENTIAL = "This key or token isn't known. It may have been mistyped, rotated or deleted."
 
@@ -25,17 +27,38 @@ class Credential:
     # Its organisation's limit. The operator has none.
     requests_per_minute: int | None = None
     deleted: bool = False
+    secret_hash: str = ""
+
+    def is_current(self, key: Key, org: Organisation) -> bool:
+        now = (key.secret_hash, key.deleted_at is not None, org.requests_per_minute)
+        return now == (self.secret_hash, self.deleted, self.requests_per_minute)
+
+
+# Keys that this process has lately read, by their secret's hash, with when it did.
+_recent_keys: dict[str, tuple[Credential, datetime]] = {}
+
+
+def recall(secret: str) -> Credential | None:
+    """A key as it was up to a minute ago. Nothing may be done in its name before `is_current` says so."""
+    credential, read_at = _recent_keys.get(hash_secret(secret), (None, clock.EPOCH))
+    return credential if abs(clock.now() - read_at) < LAST_USED_PRECISION else None
 
 
 def authenticate(secret: str) -> Credential:
-    """Nothing is cached, so a removed member or key is refused on its next request."""
+    """From the database, so a removed member or key is refused on its next request."""
     secret_hash = hash_secret(secret)
+    _recent_keys.pop(secret_hash, None)
     if secret.startswith("gk_"):
         for key in Key.across_tenants.filter(secret_hash=secret_hash).select_related("org"):
             _note_use(key)
-            return Credential(
-                key.id, Actor.for_key(key), key.org.requests_per_minute, key.deleted_at is not None
+            deleted = key.deleted_at is not None
+            credential = Credential(
+                key.id, Actor.for_key(key), key.org.requests_per_minute, deleted, secret_hash
             )
+            if len(_recent_keys) >= MAX_RECENT_KEYS:
+                _recent_keys.clear()
+            _recent_keys[secret_hash] = credential, clock.now()
+            return credential
     elif secret.startswith("kt_"):
         for token in PersonalToken.across_tenants.filter(secret_hash=secret_hash).select_related(
             "membership", "org"
@@ -51,8 +74,8 @@ def authenticate(secret: str) -> Credential:
 def _note_use(row: Key | PersonalToken) -> None:
     now = clock.now()
     if row.last_used_at is None or now - row.last_used_at >= LAST_USED_PRECISION:
-        # A database that can only be read still answers reads.
-        with suppress(DatabaseError):
+        # A database that is locked or can only be read still answers reads, and promptly.
+        with suppress(DatabaseError), sqlite_waiting_at_most(0.05):
             row.of(row.org_id).filter(pk=row.pk).update(last_used_at=now)
 
 

@@ -4,6 +4,7 @@ from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 
 from core.clock import EPOCH
+from core.fields import IdField
 
 
 class User(AbstractBaseUser):
@@ -52,7 +53,10 @@ class Organisation(models.Model):
 class TenantModel(models.Model):
     """A row that one organisation owns. There is no `objects`: a query starts from `of(org_id)`."""
 
-    org = models.ForeignKey(Organisation, models.PROTECT, related_name="+", db_index=False)
+    # Organisations are never deleted, so the database needn't look one up for each row that it stores.
+    org = models.ForeignKey(
+        Organisation, models.PROTECT, related_name="+", db_index=False, db_constraint=False
+    )
 
     # For what comes before a tenant is known: credentials, the operator's routes and pruning.
     across_tenants: ClassVar[models.Manager[Self]] = models.Manager()
@@ -68,7 +72,7 @@ class TenantModel(models.Model):
 class Record(TenantModel):
     """A tenant's row with a public id, which sorts by age."""
 
-    id = models.CharField(primary_key=True, max_length=64)
+    id = IdField(primary_key=True, max_length=64)
 
     class Meta:
         abstract = True

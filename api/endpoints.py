@@ -15,16 +15,19 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from accounts import credentials
 from accounts.actors import Actor, Power
-from accounts.credentials import UNKNOWN_CREDENTIAL, Credential, authenticate
+from accounts.credentials import UNKNOWN_CREDENTIAL, Credential
+from accounts.models import Key
 from api import idempotency, openapi, parsing
 from api.shapes import Empty, Input, shared, validated
 from core.paging import Page, page_of
-from core.refusals import Unauthenticated
+from core.refusals import Forbidden, InvalidRequest, Unauthenticated
 from engine import writer
 from engine.books import Books
 from engine.receipts import Once, Repeated
 from limits import front_door
+from limits.refusals import RateLimited
 
 Result = TypeVar("Result")
 
@@ -55,10 +58,14 @@ class Call:
     """A request that has passed the door. `args` is its body or its query, under the engine's names."""
 
     request: HttpRequest
-    actor: Actor
+    credential: Credential
     args: dict[str, Any]
     paging: dict[str, Any]
     once: Once | None = None
+
+    @property
+    def actor(self) -> Actor:
+        return self.credential.actor
 
     def now(self) -> datetime:
         """The organisation's present, with its overdue work done."""
@@ -66,7 +73,16 @@ class Call:
 
     def write(self, operation: Callable[[Books], Result], org_id: int = 0) -> Result:
         """A POST makes one write and answers with its result, which is what a repeat of it gets."""
-        return self.commit(partial(writer.write, org_id or self.actor.org_id), operation)
+        return self.commit(partial(self._write_if_current, org_id or self.actor.org_id), operation)
+
+    def _write_if_current(self, org_id: int, operation: Callable[[Books], Result]) -> Result:
+        def checked(books: Books) -> Result:
+            key = books.rows.get(Key, self.actor.id) if self.actor.is_key else None
+            if key and not self.credential.is_current(key, books.org):
+                raise Unauthenticated(UNKNOWN_CREDENTIAL)
+            return operation(books)
+
+        return writer.write(org_id, checked)
 
     def commit(
         self, run: Callable[[Callable[[Books], Any]], Any], operation: Callable[[Books], Result]
@@ -99,7 +115,21 @@ def endpoint(
         @wraps(act)
         def handle(route: Route, wrapped: Request, **path: str) -> HttpResponseBase:
             request = wrapped._request
-            credential = _credential(request)
+            secret = _secret(request)
+            # Every POST takes the lock, and there `Call.write` checks the key against its row.
+            recallable = request.method == "POST" and secret.startswith("gk_")
+            credential = (recallable and credentials.recall(secret)) or credentials.authenticate(secret)
+            try:
+                return serve(route, request, credential, path)
+            except (Unauthenticated, InvalidRequest, Forbidden, RateLimited):
+                # The key or its request limit may have changed since it was read.
+                if not recallable or (fresh := credentials.authenticate(secret)) == credential:
+                    raise
+            return serve(route, request, fresh, path)
+
+        def serve(
+            route: Route, request: HttpRequest, credential: Credential, path: dict[str, str]
+        ) -> Response:
             _pass_door(route, credential, door)
             credential.actor.require(power)
             args = validated(query, parsing.query(request))
@@ -108,7 +138,7 @@ def endpoint(
                 args |= validated(body, parsing.json_body(request))
             once = idempotency.once(request, credential, args, answer) if answer else None
             try:
-                result = act(route, Call(request, credential.actor, args, paging, once), *path.values())
+                result = act(route, Call(request, credential, args, paging, once), *path.values())
             except Repeated as repeated:
                 return Response(repeated.answer, status, headers={"Idempotent-Replayed": "true"})
             return Response(shared(answer).to_representation(result) if answer else None, status)
@@ -122,11 +152,11 @@ def endpoint(
     return decorate
 
 
-def _credential(request: HttpRequest) -> Credential:
+def _secret(request: HttpRequest) -> str:
     scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
         raise Unauthenticated("Send a key or token in the header `Authorization: Bearer …`.")
-    return authenticate(secret.strip())
+    return secret.strip()
 
 
 def _pass_door(route: Route, credential: Credential, door: Door) -> None:

@@ -3,11 +3,12 @@
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
+from django.core.exceptions import ValidationError as DjangoValidationError
 from drf_spectacular.drainage import set_override
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
@@ -102,8 +103,16 @@ class Text(serializers.CharField):
 
     def __init__(self, max_length: int = MAX_NAME_LENGTH, **options: Any) -> None:
         super().__init__(max_length=max_length, **options)
-        # One search does the work of DRF's own checks, which go character by character.
-        self.validators = [self.validators[0], validate_one_line]
+        self.check: Callable[[str], None] = validate_one_line
+
+    def run_validators(self, value: str) -> None:
+        """One search does the work of DRF's own checks, which go character by character."""
+        if len(value) > (self.max_length or 0):
+            raise ValidationError(f"Use at most {self.max_length} characters.")
+        try:
+            self.check(value)
+        except DjangoValidationError as error:
+            raise ValidationError(error.messages) from None
 
     def to_internal_value(self, data: Any) -> str:
         if not isinstance(data, str):
@@ -116,7 +125,7 @@ class Reason(Text):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(MAX_REASON_LENGTH, **options)
-        self.validators = [self.validators[0], validate_prose]
+        self.check = validate_prose
 
 
 class Secret(serializers.CharField):
@@ -132,7 +141,7 @@ def optional_text(max_length: int = MAX_NAME_LENGTH, **options: Any) -> Text:
 class Slug(Text):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self.validators = [validate_slug]
+        self.check = validate_slug
 
 
 @extend_schema_field({"type": "string", "examples": ["UTC", "America/New_York"]})
@@ -181,6 +190,8 @@ def _storable(value: Any, depth: int) -> Any:
         return [_storable(item, depth - 1) for item in value]
     if isinstance(value, str) and _NOT_STORABLE.search(value):
         raise ValidationError("Text can't hold a NUL or half of a surrogate pair.")
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        raise ValidationError("A whole number can have at most 64 bits. Send a longer one as a string.")
     if isinstance(value, Decimal):
         # The caller's own data, never money, so it keeps JSON's ordinary numbers.
         if not math.isfinite(number := float(value)):

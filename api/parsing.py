@@ -15,7 +15,9 @@ GIVEN_TWICE = "This is given more than once."
 
 def json_body(request: HttpRequest) -> Any:
     """Whatever the Content-Type says, since `curl -d` calls everything a form. No body is `{}`."""
-    body = _read(request)
+    if "kuiper.body" not in request.META:
+        request.META["kuiper.body"] = _read(request)
+    body = request.META["kuiper.body"]
     if not body.strip():
         return {}
     try:
@@ -31,6 +33,8 @@ def json_body(request: HttpRequest) -> Any:
 
 def query(request: HttpRequest) -> dict[str, str]:
     """An empty value is the same as none."""
+    if not request.META.get("QUERY_STRING"):
+        return {}
     try:
         given = dict(request.GET.lists())
     except TooManyFieldsSent:

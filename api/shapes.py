@@ -2,12 +2,13 @@
 
 import difflib
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from itertools import islice
-from typing import Any, cast
+from typing import Any
 
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
+from rest_framework.fields import empty
 
 from api.fields import Text, Time
 from core.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE
@@ -30,16 +31,35 @@ class Input(serializers.Serializer):
     def to_internal_value(self, data: Any) -> dict[str, Any]:
         if not isinstance(data, dict):
             raise ValidationError({"": ["Give a JSON object."]})
-        fields = self.fields
-        unknown = islice((name for name in data if name not in fields), MAX_FAULTS)
-        faults: dict[str, Any] = {name[:64]: [self._unknown(name[:64])] for name in unknown}
-        try:
-            values = super().to_internal_value(data)
-        except ValidationError as error:
-            faults |= cast(dict[str, Any], error.detail)
+        # DRF's own loop raises and catches an exception for each field that is left out.
+        fields, values = self.fields.fields, {}
+        faults: dict[str, Any] = {}
+        for name in {**self._always_checked, **data}:
+            if name not in fields:
+                faults[name[:64]] = [self._unknown(name[:64])]
+                if len(faults) > MAX_FAULTS:
+                    break
+                continue
+            try:
+                value = fields[name].run_validation(data.get(name, empty))
+            except ValidationError as error:
+                faults[name] = error.detail
+            else:
+                if value is not None or fields[name].source in self.keeps_null:
+                    values[fields[name].source] = value
         if faults:
             raise ValidationError(faults)
-        return {name: value for name, value in values.items() if value is not None or name in self.keeps_null}
+        return values
+
+    def run_validation(self, data: Any = empty) -> Any:
+        """An input has no checks of its own beyond its fields'."""
+        return self.to_internal_value(data)
+
+    @cached_property
+    def _always_checked(self) -> dict[str, None]:
+        return {
+            name: None for name, field in self.fields.items() if field.required or field.default is not empty
+        }
 
     def _unknown(self, name: str) -> str:
         close = difflib.get_close_matches(name, list(self.fields), n=1)

@@ -1,4 +1,5 @@
 from decimal import Decimal
+from operator import attrgetter
 from typing import Any
 
 from django.db import models
@@ -14,6 +15,7 @@ DAILY_TOTAL_KEY = (
     *("day", "project", "key_id", "meter", "billable", "client", "server", "tool"),
     *("invoice_month", "terms"),
 )
+_daily_columns = attrgetter(*DAILY_TOTAL_KEY[1:])
 
 
 class Attributed(models.Model):
@@ -84,7 +86,7 @@ class Charge(Record, Attributed):
     recorded_at = models.DateTimeField()
     # As `2027-01`; empty unless it is billable.
     invoice_month = models.CharField(max_length=7, blank=True)
-    # An adjustment's.
+    # Only an adjustment has one.
     reason = models.TextField(blank=True)
 
     class Meta:
@@ -98,13 +100,13 @@ class Charge(Record, Attributed):
     @property
     def terms(self) -> str:
         """How it was priced, which decides its line on the invoice. `read_terms` undoes this."""
-        if self.cause == self.Cause.ADJUSTMENT:
+        if self.reason:
             return ADJUSTED
         return "" if self.price_nanos is None else f"{self.price_nanos}/{self.per}"
 
     @property
     def daily_key(self) -> tuple[Any, ...]:
-        return (self.started_at.date(), *(getattr(self, column) for column in DAILY_TOTAL_KEY[1:]))
+        return (self.started_at.date(), *_daily_columns(self))
 
     @property
     def spread(self) -> Spread:

@@ -1,6 +1,7 @@
 """Which invoice a charge belongs to. That is known when it is made, so the ledger never changes."""
 
 from datetime import UTC, datetime, timedelta
+from functools import cache
 
 from core.clock import start_of_month
 
@@ -21,6 +22,7 @@ def in_words(month: str) -> str:
     return f"{start(month):%B %Y}"
 
 
+@cache
 def closes_at(month: str) -> datetime:
     return start_of_month(start(month), 1) + CLOSING_DELAY
 

@@ -1,5 +1,5 @@
-from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from django.utils.text import slugify
 
@@ -19,8 +19,7 @@ MAX_TARGET_LENGTH = 258
 Target = tuple[str, str]
 
 
-@dataclass(frozen=True, slots=True)
-class Spender:
+class Spender(NamedTuple):
     """Whom money is put down to. An empty text means none."""
 
     project: str = ""
@@ -40,9 +39,10 @@ class Spender:
         return [("org", ""), *(target for target in named if target[1])]
 
     def columns(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__slots__}
+        return self._asdict()
 
 
+@lru_cache(maxsize=4096)
 def client_slug(name: str) -> str:
     """`Claude Code` and `claude_code` are both `claude-code`. A name with no letters stays as it is."""
     if not name:

@@ -1,6 +1,5 @@
 """What fits a budget and when it alerts. Plain functions of a budget's values and the time: no I/O."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TypedDict
@@ -54,15 +53,18 @@ def stored_counter(budget: Budget, window: Window) -> Counter:
 
 
 def drop_ended_counters(budget: Budget, now: datetime) -> None:
-    current = int(current_window(budget, now).key)
-    budget.counters = {key: counter for key, counter in budget.counters.items() if int(key) >= current}
+    current = current_window(budget, now).key
+    if len(budget.counters) > 1 or current not in budget.counters:
+        budget.counters = {key: kept for key, kept in budget.counters.items() if int(key) >= int(current)}
 
 
-def parts(budget: Budget, spread: Spread, now: datetime) -> Iterator[tuple[Window, int]]:
+def parts(budget: Budget, spread: Spread, now: datetime) -> list[tuple[Window, int]]:
     """What `spread` adds to each of the budget's windows that hasn't ended."""
+    found = []
     for window in windows_from(budget.period, budget.timezone, now, spread.end):
         if part := spread.part(window.start, window.end):
-            yield window, part
+            found.append((window, part))
+    return found
 
 
 def add_spent(budget: Budget, spread: Spread, now: datetime) -> None:
@@ -94,7 +96,7 @@ def shortfall(budget: Budget, cost: Spread | None, now: datetime) -> Shortfall |
     if cost is None:
         needs = [(current_window(budget, now), None)]
     else:
-        needs = [*parts(budget, cost, now)] or [(current_window(budget, now), 0)]
+        needs = parts(budget, cost, now) or [(current_window(budget, now), 0)]
     for window, required in reversed(needs):
         counter = counter_in(budget, window)
         ceiling = budget.limit_nanos + counter["extra"]

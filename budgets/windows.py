@@ -1,6 +1,5 @@
 """The calendar windows of each period. They are computed from the clock, so nothing is ever reset."""
 
-from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from typing import NamedTuple
@@ -19,18 +18,25 @@ class Window(NamedTuple):
     key: str
 
 
+# By period and zone, the window last asked for. Nearly every question is about the present.
+_latest: dict[tuple[str, str], Window] = {}
+
+
 def window_at(period: str, timezone: str, instant: datetime) -> Window:
-    # Every zone's offsets and changes fall on whole minutes, so one minute lies in one window.
-    return _window_at(period, timezone, instant.replace(second=0, microsecond=0))
+    window = _latest.get((period, timezone))
+    if window is None or not window.start <= instant < window.end:
+        # Every zone's offsets and changes fall on whole minutes, so one minute lies in one window.
+        window = _window_at(period, timezone, instant.replace(second=0, microsecond=0))
+        _latest[period, timezone] = window
+    return window
 
 
-def windows_from(period: str, timezone: str, now: datetime, until: datetime) -> Iterator[Window]:
+def windows_from(period: str, timezone: str, now: datetime, until: datetime) -> list[Window]:
     """The current window, and each later one that starts before `until`."""
-    window = window_at(period, timezone, now)
-    yield window
-    while window.end < until:
-        window = _window_at(period, timezone, window.end)
-        yield window
+    windows = [window_at(period, timezone, now)]
+    while windows[-1].end < until:
+        windows.append(_window_at(period, timezone, windows[-1].end))
+    return windows
 
 
 @lru_cache(maxsize=4096)

@@ -18,3 +18,15 @@ class ExactDecimalField(models.Field):
 
     def get_prep_value(self, value: Decimal | None) -> str | None:
         return None if value is None else f"{value:f}"
+
+
+class IdField(models.CharField):
+    """Compared byte by byte, whatever the database's locale. That also spares PostgreSQL a second index."""
+
+    def db_type(self, connection: Any) -> str | None:
+        if connection.vendor == "postgresql":
+            return f'character varying({self.max_length}) COLLATE "C"'
+        return super().db_type(connection)
+
+    def cast_db_type(self, connection: Any) -> str | None:
+        return super().db_type(connection)

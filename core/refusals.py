@@ -2,6 +2,8 @@
 
 from typing import ClassVar
 
+from kuiper_client.redaction import redacted
+
 
 class Refusal(Exception):
     status: ClassVar[int]
@@ -19,6 +21,8 @@ class InvalidRequest(Refusal):
 
     def __init__(self, errors: dict[str, str]) -> None:
         """`errors` maps a field's path (`limit`, `events/3/id`, or "" for the whole body) to its fault."""
+        # A fault may quote its value, and a secret may have been pasted in the wrong place.
+        errors = {path: redacted(fault) for path, fault in errors.items()}
         faults = [f"{path}: {fault}" if path else fault for path, fault in errors.items()]
         more = f" And {len(faults) - 3} more." if len(faults) > 3 else ""
         super().__init__(" ".join(faults[:3]) + more)

@@ -150,7 +150,7 @@ def known_meter(books: Books, key: str, instant: datetime | None = None) -> Mete
 
 def check_size(books: Books, nanos: int, field: str, freed_nanos: int = 0) -> None:
     check_charge(nanos, field)
-    check_month(books, start_of_month(books.now), nanos - freed_nanos, field)
+    check_month(books, books.month, nanos - freed_nanos, field)
 
 
 def check_charge(nanos: int, field: str) -> None:
@@ -159,7 +159,7 @@ def check_charge(nanos: int, field: str) -> None:
 
 
 def check_month(books: Books, month: datetime, added_nanos: int, field: str) -> None:
-    if month == start_of_month(books.now):
+    if month == books.month:
         so_far = books.org.month_nanos + books.org.held_nanos
     else:
         books.flush()

@@ -28,13 +28,15 @@ def record_thresholds(books: Books) -> None:
     while books.touched:
         _, budget = books.touched.popitem()
         rules.drop_ended_counters(budget, books.now)
+        if not budget.notify_at:
+            continue
         counter = rules.counter_in(budget, rules.current_window(budget, books.now))
         for percent in rules.newly_reached(budget, counter):
             counter["notified"].append(percent)
+            books.rows.save(budget, ("counters",))
             _log(books, "budget.threshold", budget, percent=percent)
             if not counter["refusing"]:
                 _raise_banner(books, budget, percent)
-        books.rows.save(budget)
 
 
 def record_block(books: Books, budget: Budget) -> None:
@@ -75,3 +77,4 @@ def _raise_banner(books: Books, budget: Budget, percent: int | None) -> None:
     budget.alert_percent = percent
     budget.alert_at = books.now
     budget.alert_until = max(rules.current_window(budget, books.now).end, books.now + HOUR)
+    books.rows.save(budget)

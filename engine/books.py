@@ -1,3 +1,5 @@
+from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
@@ -8,7 +10,7 @@ from billing import months
 from billing.meters import Meter, meter_at
 from billing.models import DAILY_TOTAL_KEY, Charge, DailyTotal, MeterVersion
 from billing.spenders import Spender, Target
-from billing.spreads import Spread
+from billing.spreads import Lump, Spread
 from budgets import rules
 from budgets.models import Budget
 from core.clock import EPOCH, MILLISECOND, start_of_month
@@ -17,7 +19,12 @@ from core.money import add_exactly
 from engine import storage
 from engine.by_target import ByTarget
 from engine.rows import Rows
+from engine.saving import Write
 from limits.models import RateLimit
+
+
+def _microseconds(instant: datetime) -> int:
+    return (instant - EPOCH) // MILLISECOND * 1000
 
 
 class Books:
@@ -29,7 +36,9 @@ class Books:
     def __init__(self, org: Organisation, opened_at: datetime) -> None:
         self.org = org
         self.opened_at = max(opened_at, org.clock)
-        self.rows = Rows(org)
+        self.month = start_of_month(org.clock)
+        self._first_serial = _microseconds(org.clock)
+        self.rows = Rows(org.id)
         # Budgets whose alerts need a look.
         self.touched: dict[str, Budget] = {}
         self.budgets = ByTarget(self.rows, Budget)
@@ -44,16 +53,16 @@ class Books:
 
     def advance_to(self, instant: datetime) -> None:
         if instant > self.org.clock:
-            if start_of_month(instant) > self.org.clock:
-                self.org.month_nanos = 0
-            self.org.clock = instant
+            if start_of_month(instant) > self.month:
+                self.month, self.org.month_nanos = start_of_month(instant), 0
+            self.org.clock, self._first_serial = instant, _microseconds(instant)
 
     def schedule(self, deadline: datetime) -> None:
         self.org.next_due_at = min(deadline, self.org.next_due_at or deadline)
 
     def new_id(self, prefix: str, random_bytes: int = 5) -> str:
         # Microseconds, pushed on where several ids share one: in order here, and roughly so across tenants.
-        self.org.serial = max(self.org.serial + 1, (self.now - EPOCH) // MILLISECOND * 1000)
+        self.org.serial = max(self.org.serial + 1, self._first_serial)
         return sortable_id(prefix, self.org.serial, random_bytes)
 
     def meter(self, key: str, instant: datetime | None = None) -> Meter | None:
@@ -70,8 +79,9 @@ class Books:
         return self.rate_limits.on(targets) if self.org.rate_limit_count else []
 
     def touch(self, budget: Budget) -> None:
+        """Its counters have changed."""
         self.touched[budget.id] = budget
-        self.rows.save(budget)
+        self.rows.save(budget, ("counters",))
 
     def hold(self, spender: Spender, spread: Spread, sign: int = 1) -> None:
         self.org.held_nanos += sign * spread.total_nanos
@@ -84,42 +94,57 @@ class Books:
 
     def charge(self, spender: Spender, **columns: Any) -> Charge:
         """Append to the ledger. The charge is dated now unless `columns` say otherwise."""
-        times = {"started_at": self.now, "ended_at": self.now, "recorded_at": self.now}
-        charge = self.rows.add(Charge(id=self.new_id("chg", 8), **spender.columns(), **(times | columns)))
-        if charge.started_at >= start_of_month(self.now):
+        charge = self._append(spender, columns)
+        self._count(spender, charge.spread)
+        return charge
+
+    def charge_all(self, charges: Iterable[tuple[Spender, dict[str, Any]]]) -> None:
+        """Charges that each fall on an instant. No window splits a minute, so budgets count them by that."""
+        by_minute: Counter[tuple[Spender, datetime]] = Counter()
+        for spender, columns in charges:
+            charge = self._append(spender, columns)
+            by_minute[spender, charge.started_at.replace(second=0, microsecond=0)] += charge.amount_nanos
+        for (spender, minute), nanos in by_minute.items():
+            self._count(spender, Lump.at(nanos, minute))
+
+    def log(self, type: str, actor: Actor, /, **data: Any) -> Entry:
+        entry = {
+            "id": self.new_id("act", 8),
+            "type": type,
+            "time": self.now,
+            "actor": actor.name,
+            "actor_id": actor.id,
+            "project": data.get("project") or "",
+            "data": data,
+        }
+        return self.rows.add(storage.new(Entry, entry))
+
+    def flush(self) -> None:
+        """Write what is pending. Call it before querying the database for anything that may have changed."""
+        self.rows.flush(self._take_daily_increases())
+
+    def close(self) -> None:
+        self.rows.flush({**self._take_daily_increases(), Write("update", Organisation): [self.org]})
+
+    def _take_daily_increases(self) -> dict[Write, list[DailyTotal]]:
+        increases, self._daily_increases = list(self._daily_increases.values()), {}
+        return {Write("add", DailyTotal): increases} if increases else {}
+
+    def _append(self, spender: Spender, columns: dict[str, Any]) -> Charge:
+        now = self.now
+        values = {"id": self.new_id("chg", 8), "started_at": now, "ended_at": now, "recorded_at": now}
+        charge = self.rows.add(storage.new(Charge, values | spender.columns() | columns))
+        if charge.started_at >= self.month:
             self.org.month_nanos += charge.amount_nanos
         if charge.billable:
             self._put_on_invoice(charge)
         self._add_to_daily_total(spender, charge)
-        spread = charge.spread
+        return charge
+
+    def _count(self, spender: Spender, spread: Spread) -> None:
         for budget in self.budgets.on(spender.targets()):
             rules.add_spent(budget, spread, self.now)
             self.touch(budget)
-        return charge
-
-    def log(self, type: str, actor: Actor, /, **data: Any) -> Entry:
-        return self.rows.add(
-            Entry(
-                id=self.new_id("act", 8),
-                type=type,
-                time=self.now,
-                actor=actor.name,
-                actor_id=actor.id,
-                project=data.get("project") or "",
-                data=data,
-            )
-        )
-
-    def flush(self) -> None:
-        """Write what is pending. Call it before querying the database for anything that may have changed."""
-        self.rows.flush()
-        if self._daily_increases:
-            storage.add_to_daily_totals(list(self._daily_increases.values()))
-            self._daily_increases.clear()
-
-    def close(self) -> None:
-        self.flush()
-        storage.update([self.org])
 
     def _put_on_invoice(self, charge: Charge) -> None:
         charge.invoice_month = months.invoice_month(charge.started_at, self.now)
@@ -131,7 +156,9 @@ class Books:
         key = charge.daily_key
         if key not in self._daily_increases:
             columns = dict(zip(DAILY_TOTAL_KEY, key, strict=True))
-            self._daily_increases[key] = DailyTotal(org_id=self.org.id, key_name=spender.key_name, **columns)
+            self._daily_increases[key] = storage.new(
+                DailyTotal, columns | {"org_id": self.org.id, "key_name": spender.key_name}
+            )
         increase = self._daily_increases[key]
         increase.amount_nanos += charge.amount_nanos
         increase.unpriced_calls += charge.unpriced

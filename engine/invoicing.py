@@ -17,6 +17,7 @@ def close_month(books: Books) -> None:
     if any(line.exact_nanos for line in draft.lines):
         invoice = Invoice(
             id=books.new_id("inv"),
+            org=books.org,
             number=Invoice.of(books.org.id).count() + 1,
             month=draft.month,
             status=Invoice.Status.OPEN,

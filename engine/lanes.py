@@ -10,6 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from core import connections
+
 MAX_BATCH = 64
 
 
@@ -40,6 +42,7 @@ class Lanes:
                 self._waiting[lane] = deque()
                 return True
             self._waiting[lane].append(job)
+        connections.give_back()
         while not job.woken.wait(wait_seconds):
             with self._mutex:
                 if job in self._waiting.get(lane, ()):

@@ -1,11 +1,12 @@
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 
-from accounts.models import Organisation, Record
-from engine import storage
+from accounts.models import Record
+from engine import saving, storage
+from engine.saving import Write
 
 Row = TypeVar("Row", bound=Record)
 
@@ -16,13 +17,14 @@ class Rows:
     Requests that are committed together share it, so each sees what the earlier ones did.
     """
 
-    def __init__(self, org: Organisation) -> None:
-        self.org, self.org_id = org, org.id
+    def __init__(self, org_id: int) -> None:
+        self.org_id = org_id
         # Grows with every change, so the writer can tell whether a refused operation made any.
         self.changes = 0
         self._known: dict[str, Record] = {}
         self._new: dict[str, Record] = {}
-        self._changed: dict[str, Record] = {}
+        # With the columns that changed, or None for all of them.
+        self._changed: dict[str, tuple[Record, tuple[str, ...] | None]] = {}
 
     def get(self, model: type[Row], row_id: str) -> Row | None:
         known = self._known.get(row_id)
@@ -45,15 +47,16 @@ class Rows:
         return self._adopt(query.filter(org_id=self.org_id))
 
     def add(self, row: Row) -> Row:
-        row.org = self.org
+        vars(row)["org_id"] = self.org_id
         self._known[row.id] = self._new[row.id] = row
         self._changed.pop(row.id, None)
         self.changes += 1
         return row
 
-    def save(self, row: Record) -> None:
+    def save(self, row: Record, only: tuple[str, ...] | None = None) -> None:
         if row.id not in self._new:
-            self._changed[row.id] = row
+            earlier = self._changed.get(row.id)
+            self._changed[row.id] = row, (only if earlier is None or earlier[1] == only else None)
         self.changes += 1
 
     def delete(self, row: Record) -> None:
@@ -62,14 +65,22 @@ class Rows:
         row.of(self.org_id).filter(pk=row.id).delete()
         self.changes += 1
 
-    def flush(self) -> None:
-        for pending, write in ((self._new, storage.insert), (self._changed, storage.update)):
-            by_model: dict[type[Record], list[Record]] = defaultdict(list)
-            for row in pending.values():
-                by_model[type(row)].append(row)
-            pending.clear()
-            for rows in by_model.values():
-                write(rows)
+    def flush(self, also: Mapping[Write, Sequence[Model]] = {}) -> None:
+        writes: dict[Write, list[Model]] = {}
+        for model, rows in _grouped((type(row), row) for row in self._new.values()):
+            writes[Write("insert", model)] = rows
+        for (model, only), rows in _grouped(((type(row), only), row) for row, only in self._changed.values()):
+            writes[Write("update", model, only)] = rows
+        self._new.clear()
+        self._changed.clear()
+        saving.save({**writes, **also})
 
     def _adopt(self, rows: Iterable[Row]) -> list[Row]:
         return [cast(Row, self._known.setdefault(row.id, row)) for row in rows]
+
+
+def _grouped(pairs: Iterable[tuple[Any, Record]]) -> Iterable[tuple[Any, list[Model]]]:
+    groups: dict[Any, list[Model]] = defaultdict(list)
+    for key, row in pairs:
+        groups[key].append(row)
+    return groups.items()

@@ -19,9 +19,10 @@ from kuiper import demo as demos
 from kuiper.address import Address
 from kuiper.startup import CannotStart
 
-# Per process, each with a database connection. Requests that wait for one organisation are committed
-# together, so more threads than cores pay off; five processes still fit PostgreSQL's default of 100.
-THREADS = 16
+# Per process. A request that waits for its organisation holds a thread but no connection, and those
+# that wait together are committed together. Five processes fit PostgreSQL's default of 100 connections.
+THREADS = 96
+CONNECTIONS = 16
 THREAD_IDLE_SECONDS = 600
 POSTGRESQL_WORKERS = 2
 # Longer than a request can wait for its lock.
@@ -78,7 +79,7 @@ def serve(*, host: str, port: int, workers: int | None, demo: bool) -> None:
         # Again, as a migration can take a while.
         address.require_free()
         sys.stdout.flush()
-        loader = partial(wsgi.load, address.url_host)
+        loader = partial(wsgi.load, address.url_host, CONNECTIONS)
         Server(address, workers, greeting).serve(target_loader=loader, wrap_loader=False)
 
 
@@ -100,7 +101,7 @@ def _notes(address: Address, workers: int) -> list[str]:
         notes.append("Other machines can use the API. For the pages, set KUIPER_PUBLIC_URL to their address.")
     if settings.REDIS_URL:
         notes.append("REDIS_URL is set, so run `kuiper worker` and `kuiper beat` too.")
-    needed = workers * (THREADS + 2)
+    needed = workers * CONNECTIONS
     if not database.is_sqlite() and needed > (allowed := database.max_connections()):
         notes.append(
             f"Warning: {workers} processes can open {needed} connections, and PostgreSQL allows {allowed}. "

@@ -5,6 +5,8 @@ import django.db.models.manager
 from django.conf import settings
 from django.db import migrations, models
 
+import core.fields
+
 
 class Migration(migrations.Migration):
     initial = True
@@ -104,7 +106,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Membership",
             fields=[
-                ("id", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("id", core.fields.IdField(max_length=64, primary_key=True, serialize=False)),
                 ("email", models.EmailField(max_length=254)),
                 (
                     "role",
@@ -127,6 +129,7 @@ class Migration(migrations.Migration):
                 (
                     "org",
                     models.ForeignKey(
+                        db_constraint=False,
                         db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
@@ -141,7 +144,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Key",
             fields=[
-                ("id", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("id", core.fields.IdField(max_length=64, primary_key=True, serialize=False)),
                 ("project", models.CharField(max_length=64)),
                 ("name", models.CharField(max_length=128)),
                 ("secret_hash", models.CharField(max_length=64, unique=True)),
@@ -154,6 +157,7 @@ class Migration(migrations.Migration):
                 (
                     "org",
                     models.ForeignKey(
+                        db_constraint=False,
                         db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
@@ -168,7 +172,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="PersonalToken",
             fields=[
-                ("id", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("id", core.fields.IdField(max_length=64, primary_key=True, serialize=False)),
                 ("name", models.CharField(max_length=128)),
                 ("secret_hash", models.CharField(max_length=64, unique=True)),
                 ("created_at", models.DateTimeField()),
@@ -184,6 +188,7 @@ class Migration(migrations.Migration):
                 (
                     "org",
                     models.ForeignKey(
+                        db_constraint=False,
                         db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
@@ -201,13 +206,14 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Project",
             fields=[
-                ("id", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("id", core.fields.IdField(max_length=64, primary_key=True, serialize=False)),
                 ("slug", models.CharField(max_length=64)),
                 ("name", models.CharField(max_length=128)),
                 ("created_at", models.DateTimeField()),
                 (
                     "org",
                     models.ForeignKey(
+                        db_constraint=False,
                         db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
@@ -222,13 +228,14 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Receipt",
             fields=[
-                ("id", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("id", core.fields.IdField(max_length=64, primary_key=True, serialize=False)),
                 ("request_hash", models.CharField(max_length=64)),
                 ("answer", models.TextField()),
                 ("created_at", models.DateTimeField(db_index=True)),
                 (
                     "org",
                     models.ForeignKey(
+                        db_constraint=False,
                         db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",

@@ -16,7 +16,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Budget",
             fields=[
-                ("id", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("id", core.fields.IdField(max_length=64, primary_key=True, serialize=False)),
                 ("scope", models.CharField(max_length=16)),
                 ("target", models.CharField(blank=True, max_length=258)),
                 ("target_name", models.CharField(blank=True, max_length=258)),
@@ -37,6 +37,7 @@ class Migration(migrations.Migration):
                 (
                     "org",
                     models.ForeignKey(
+                        db_constraint=False,
                         db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
@@ -75,6 +76,7 @@ class Migration(migrations.Migration):
                 (
                     "org",
                     models.ForeignKey(
+                        db_constraint=False,
                         db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
@@ -89,7 +91,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Hold",
             fields=[
-                ("id", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("id", core.fields.IdField(max_length=64, primary_key=True, serialize=False)),
                 ("project", models.CharField(blank=True, max_length=64)),
                 ("key_id", models.CharField(blank=True, max_length=64)),
                 ("key_name", models.CharField(blank=True, max_length=128)),
@@ -124,6 +126,7 @@ class Migration(migrations.Migration):
                 (
                     "org",
                     models.ForeignKey(
+                        db_constraint=False,
                         db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",

@@ -10,6 +10,7 @@ from core.refusals import InvalidRequest, InvalidState, NotFound
 from engine import admission, invoicing
 from engine.books import Books
 from engine.operations.events import attribute
+from kuiper_client.redaction import redacted
 
 
 def adjust(
@@ -26,6 +27,7 @@ def adjust(
     actor.require(Power.OPERATE)
     if not amount_nanos:
         raise InvalidRequest({"amount": "An adjustment of zero would change nothing."})
+    reason = redacted(reason)
     spender = attribute(books, actor, project, key)
     billable = admission.known_meter(books, meter).billable if meter else True
     admission.check_size(books, amount_nanos, "amount")

@@ -85,10 +85,12 @@ def update(
     counter = rules.stored_counter(budget, rules.current_window(budget, books.now))
     # A new zone moves the window's edges, but doesn't make its alerts news again.
     counter["notified"], counter["blocked"] = old_counter["notified"], old_counter["blocked"]
+    counter["refusing"] = old_counter["refusing"]
     counter["extra"] = extra_nanos
     stopped_blocking = before["action"] == Budget.Action.BLOCK != action
     if limit_nanos + extra_nanos > old_ceiling or stopped_blocking:
         alerts.clear_banner(books, budget)
+    books.rows.save(budget)
     books.touch(budget)
 
     after = {name: value for name, value in _terms(books, budget).items() if value != before[name]}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import cache, partial
-from typing import cast
+from typing import NamedTuple, cast
 
 from accounts.actors import Actor, Power
 from accounts.models import Key, Project
@@ -16,9 +16,9 @@ from billing.spenders import Spender
 from core.clock import start_of_month
 from core.ids import hash_secret
 from core.refusals import Forbidden, InvalidRequest
-from engine import admission
+from engine import admission, storage
 from engine.books import Books
-from engine.operations.holds import Cost, charge_cost, work_out_cost
+from engine.operations.holds import Cost, ledger_columns, work_out_cost
 from sessions.models import Session
 
 MAX_BATCH = 1000
@@ -26,8 +26,7 @@ MAX_AGE = timedelta(days=90)
 MAX_LEAD = timedelta(minutes=5)
 
 
-@dataclass(frozen=True, slots=True)
-class Event:
+class Event(NamedTuple):
     id: str
     meter: str
     quantity: Decimal | None = None
@@ -55,9 +54,10 @@ def record(books: Books, actor: Actor, events: Sequence[Event]) -> Tally:
     fresh = _unseen(books, actor, events)
     spender_of = cache(partial(attribute, books, actor))
     faults = {}
-    priced = []
+    charges = []
+    cause = Charge.Cause.EVENT.value
     by_month: Counter[datetime] = Counter()
-    for seen_id, position in fresh.items():
+    for position in fresh.values():
         event = events[position]
         try:
             spender = spender_of(event.project, event.key, event.session_id)
@@ -65,19 +65,18 @@ def record(books: Books, actor: Actor, events: Sequence[Event]) -> Tally:
         except InvalidRequest as refusal:
             faults |= {f"events/{position}/{field}": fault for field, fault in refusal.errors.items()}
             continue
-        priced.append(
-            (seen_id, event, spender.tagged(event.client, event.server, event.tool), time, meter, cost)
-        )
-        by_month[start_of_month(time)] += cost.nanos or 0
+        about = {"cause": cause, "cause_id": event.id, "session_id": event.session_id}
+        columns = {**ledger_columns(meter, cost), **about, "started_at": time, "ended_at": time}
+        charges.append((spender.tagged(event.client, event.server, event.tool), columns))
+        by_month[books.month if time >= books.month else start_of_month(time)] += cost.nanos or 0
     if faults:
         raise InvalidRequest(faults)
     for month, nanos in by_month.items():
         admission.check_month(books, month, nanos, "events")
-    for seen_id, event, spender, time, meter, cost in priced:
-        books.rows.add(SeenEvent(id=seen_id, seen_at=books.now))
-        about = {"cause": Charge.Cause.EVENT, "cause_id": event.id, "session_id": event.session_id}
-        charge_cost(books, spender, meter, cost, started_at=time, ended_at=time, **about)
-    return Tally(len(priced), len(events) - len(priced))
+    for seen_id in fresh:
+        books.rows.add(storage.new(SeenEvent, {"id": seen_id, "seen_at": books.now}))
+    books.charge_all(charges)
+    return Tally(len(charges), len(events) - len(charges))
 
 
 def attribute(books: Books, actor: Actor, project: str, key_id: str, session_id: str = "") -> Spender:
@@ -123,10 +122,11 @@ def _unseen(books: Books, actor: Actor, events: Sequence[Event]) -> dict[str, in
 
 
 def _price(books: Books, actor: Actor, event: Event) -> tuple[datetime, Meter, Cost]:
-    time = event.time or books.now
-    if not books.now - MAX_AGE <= time <= books.now + MAX_LEAD:
-        raise InvalidRequest({"time": "This can be from 90 days ago to 5 minutes ahead."})
-    time = min(time, books.now)
+    time = books.now
+    if event.time:
+        if not time - MAX_AGE <= event.time <= time + MAX_LEAD:
+            raise InvalidRequest({"time": "This can be from 90 days ago to 5 minutes ahead."})
+        time = min(time, event.time)
     meter = admission.known_meter(books, event.meter, time)
     if meter.billable and actor.is_key:
         raise Forbidden(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import cast
+from typing import Any, NamedTuple, cast
 
 from accounts.actors import Actor, Power
 from accounts.models import Key
@@ -23,8 +23,7 @@ MAX_TTL_SECONDS = 3600
 LATE_SETTLEMENT = DAY
 
 
-@dataclass(frozen=True, slots=True)
-class Work:
+class Work(NamedTuple):
     """What a gateway asks to do."""
 
     meter: str
@@ -36,8 +35,7 @@ class Work:
     dry_run: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Cost:
+class Cost(NamedTuple):
     # None if it isn't known.
     nanos: int | None
     quantity: Decimal | None
@@ -171,17 +169,19 @@ def work_out_cost(meter: Meter, quantity: Decimal | None, amount_nanos: int | No
 
 
 def charge_cost(books: Books, spender: Spender, meter: Meter, cost: Cost, **columns: object) -> Charge:
-    return books.charge(
-        spender,
-        meter=meter.key,
-        billable=meter.billable,
-        amount_nanos=cost.nanos or 0,
-        unpriced=cost.nanos is None,
-        quantity=cost.quantity,
-        price_nanos=meter.price_nanos,
-        per=meter.per,
-        **columns,
-    )
+    return books.charge(spender, **ledger_columns(meter, cost), **columns)
+
+
+def ledger_columns(meter: Meter, cost: Cost) -> dict[str, Any]:
+    return {
+        "meter": meter.key,
+        "billable": meter.billable,
+        "amount_nanos": cost.nanos or 0,
+        "unpriced": cost.nanos is None,
+        "quantity": cost.quantity,
+        "price_nanos": meter.price_nanos,
+        "per": meter.per,
+    }
 
 
 def _admit(books: Books, actor: Actor, work: Work, until: datetime, what: str) -> tuple[Spender, Meter, Cost]:

@@ -7,6 +7,7 @@ from core.refusals import AlreadyExists, InvalidRequest, InvalidState, NotFound
 from engine import admission
 from engine.books import Books
 from engine.operations import sessions
+from kuiper_client.redaction import redacted
 from limits.catalogue import LIMITS, create_bucket
 from limits.models import LimitRequest
 from sessions.models import Session
@@ -27,6 +28,7 @@ def set_limits(books: Books, actor: Actor, **values: int) -> None:
 def stop(books: Books, actor: Actor, product: str, *, reason: str) -> None:
     """Stopping again only rewords the reason."""
     actor.require(Power.OPERATE)
+    reason = redacted(reason)
     earlier = books.org.stops.get(product, {})
     if earlier.get("reason") == reason:
         return
@@ -44,7 +46,7 @@ def lift_stop(books: Books, actor: Actor, product: str) -> None:
 
 def ask(books: Books, actor: Actor, *, limit: str, value: int, reason: str) -> LimitRequest:
     actor.require(Power.MANAGE)
-    terms = LIMITS[limit]
+    terms, reason = LIMITS[limit], redacted(reason)
     if not terms.of(books.org) < value <= terms.most:
         raise InvalidRequest(
             {"value": f"Ask for more than the present {terms.of(books.org):,}, and at most {terms.most:,}."}
@@ -53,6 +55,7 @@ def ask(books: Books, actor: Actor, *, limit: str, value: int, reason: str) -> L
         raise AlreadyExists("The operator has yet to answer an earlier request for this limit.")
     request = LimitRequest(
         id=books.new_id("lrq"),
+        org=books.org,
         limit=limit,
         value=value,
         reason=reason,
@@ -66,7 +69,7 @@ def ask(books: Books, actor: Actor, *, limit: str, value: int, reason: str) -> L
 
 def decide(books: Books, actor: Actor, request_id: str, *, status: str, note: str = "") -> LimitRequest:
     actor.require(Power.OPERATE)
-    request = books.rows.get(LimitRequest, request_id)
+    request, note = books.rows.get(LimitRequest, request_id), redacted(note)
     if request is None:
         raise NotFound.of("limit request")
     if request.status == status:

@@ -2,6 +2,8 @@ import django.db.models.deletion
 import django.db.models.manager
 from django.db import migrations, models
 
+import core.fields
+
 
 class Migration(migrations.Migration):
     initial = True
@@ -14,7 +16,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="LimitRequest",
             fields=[
-                ("id", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("id", core.fields.IdField(max_length=64, primary_key=True, serialize=False)),
                 ("limit", models.CharField(max_length=32)),
                 ("value", models.IntegerField()),
                 ("reason", models.TextField()),
@@ -32,6 +34,7 @@ class Migration(migrations.Migration):
                 (
                     "org",
                     models.ForeignKey(
+                        db_constraint=False,
                         db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",
@@ -49,7 +52,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="RateLimit",
             fields=[
-                ("id", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("id", core.fields.IdField(max_length=64, primary_key=True, serialize=False)),
                 ("scope", models.CharField(max_length=16)),
                 ("target", models.CharField(blank=True, max_length=258)),
                 ("target_name", models.CharField(blank=True, max_length=258)),
@@ -60,6 +63,7 @@ class Migration(migrations.Migration):
                 (
                     "org",
                     models.ForeignKey(
+                        db_constraint=False,
                         db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",

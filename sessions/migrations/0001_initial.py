@@ -2,6 +2,8 @@ import django.db.models.deletion
 import django.db.models.manager
 from django.db import migrations, models
 
+import core.fields
+
 
 class Migration(migrations.Migration):
     initial = True
@@ -14,7 +16,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Session",
             fields=[
-                ("id", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("id", core.fields.IdField(max_length=64, primary_key=True, serialize=False)),
                 ("project", models.CharField(blank=True, max_length=64)),
                 ("key_id", models.CharField(blank=True, max_length=64)),
                 ("key_name", models.CharField(blank=True, max_length=128)),
@@ -53,6 +55,7 @@ class Migration(migrations.Migration):
                 (
                     "org",
                     models.ForeignKey(
+                        db_constraint=False,
                         db_index=False,
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="+",

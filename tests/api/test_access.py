@@ -113,3 +113,23 @@ def test_an_operator_token_can_be_revoked(operator):
     call_command("revoke_tokens", "--all")
 
     other.get("/v1/me", 401)
+
+
+def test_a_key_that_has_just_been_used_is_still_checked_on_its_next_write(acme, operator):
+    rotated, deleted, limited = (acme.new_key() for _ in range(3))
+    for key in (rotated, deleted, limited):
+        key.spend("1")
+
+    acme.owner.post(f"/v1/keys/{rotated.key_id}/rotate")
+    acme.owner.delete(f"/v1/keys/{deleted.key_id}")
+    operator.patch("/v1/operator/orgs/acme/limits", requestsPerMinute=1)
+
+    rotated.spend("1", 401)
+    deleted.spend("nonsense", 401)
+    statuses = [
+        limited.request("POST", "/v1/calls", {"meter": "llm", "amount": 1}).status_code for _ in range(6)
+    ]
+    assert statuses == [201] * 5 + [429]
+    operator.patch("/v1/operator/orgs/acme/limits", requestsPerMinute=600)
+    limited.spend("1")
+    assert acme.usage()["total"] == "9.00"

@@ -129,10 +129,11 @@ def test_a_name_may_be_any_text(acme):
         '{"a": "%s"}' % ("x" * 4090),
         '{"a": "\\u0000"}',
         '{"a": NaN}',
+        '{"a": 99999999999999999999}',
         '{"a": %s}' % ("[" * 40 + "]" * 40),
         "[]",
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_metadata_is_a_small_json_object(acme, metadata):
     assert pointers(send(acme.key, "/v1/sessions", f'{{"kind": "browser", "metadata": {metadata}}}')) == [

@@ -1,8 +1,10 @@
+from functools import partial
+
 import pytest
 from django.db import OperationalError
 
 from billing.models import SeenEvent
-from engine import storage, tasks
+from engine import saving, tasks
 
 FLEET = "/v1/operator/orgs/acme/usage"
 
@@ -26,11 +28,12 @@ def test_an_id_counts_once_for_each_sender(acme, stranger, operator):
 
 
 def test_an_event_whose_write_failed_counts_when_it_is_sent_again(acme, monkeypatch):
-    def fail(rows):
+    def fail_after(save, writes):
+        save(writes)
         raise OperationalError("disk I/O error")
 
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "add_to_daily_totals", fail)
+        patch.setattr(saving, "save", partial(fail_after, saving.save))
         report(acme.key, llm("a"), status=503)
 
     assert [report(acme.key, llm("a"))["accepted"] for _ in range(2)] == [1, 0]

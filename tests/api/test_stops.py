@@ -110,7 +110,15 @@ def test_access_is_granted_only_while_a_session_is_live(acme, stranger, clock):
     acme.key.get(f"{path}/access", 403)
 
 
-def test_a_secret_given_as_a_reason_is_not_kept(acme):
+def test_a_secret_given_as_a_reason_is_not_kept(acme, operator):
+    operator.put(BROWSERS, reason=acme.key.token)
+    request = acme.owner.create(
+        "/v1/limit-requests", limit="createsPerMinute", value=900, reason=acme.key.token
+    )
+    operator.patch(f"/v1/operator/limit-requests/{request['id']}", status="declined", note=acme.key.token)
+    misplaced = acme.owner.create("/v1/keys", 400, project=acme.key.token, name="another")
     stopped = acme.owner.put(f"/v1/keys/{acme.key.key_id}/stop", reason=f"Leaked: {acme.key.token}")
 
     assert stopped["stopReason"] == f"Leaked: {acme.key.key_id}_…"
+    seen = [misplaced, *(acme.member.get(f"/v1/{path}") for path in ("activity", "limits", "limit-requests"))]
+    assert acme.key.token not in str(seen)

@@ -1,6 +1,7 @@
 """The five periods and the tag scopes."""
 
 import pytest
+from django.db import connection
 
 
 def window(budget):
@@ -167,9 +168,9 @@ def test_an_admission_makes_the_same_few_queries_whatever_there_is(acme, django_
     acme.key.spend("1")
 
     def call():
-        # The credential; then the lock, the key, the meter, the rate limits and the budgets; then five
-        # writes. The test's own transaction adds a savepoint and its release.
-        with django_assert_num_queries(13):
+        # The lock, the key, the meter, the rate limits and the budgets; then five writes, which PostgreSQL
+        # takes as one. The test's own transaction adds a savepoint and its release.
+        with django_assert_num_queries(8 if connection.vendor == "postgresql" else 12):
             acme.key.spend("0.01", client="bot", server="github", tool="search")
 
     call()
@@ -182,3 +183,10 @@ def test_an_admission_makes_the_same_few_queries_whatever_there_is(acme, django_
         "/v1/usage", events=[{"id": str(number), "meter": "llm", "amount": "0.01"} for number in range(200)]
     )
     call()
+
+
+def test_a_new_zone_does_not_end_a_block(acme):
+    budget = acme.budget("0")
+    acme.key.spend("1", 402)
+
+    assert acme.owner.patch(f"/v1/budgets/{budget['id']}", timezone="Asia/Tokyo")["refusing"] is True

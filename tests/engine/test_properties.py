@@ -32,6 +32,8 @@ def assert_tiled(period, zone, start, end):
         assert timedelta() < window.end - window.start <= LONGEST[period]
         middle = window.start + (window.end - window.start) / 2
         for inside in (window.start, middle, window.end - MILLISECOND):
+            # Asking about another time first, since the last answer is remembered.
+            window_at(period, zone, window.end)
             assert window_at(period, zone, inside) == window
         edge = window.end
     assert edge >= end

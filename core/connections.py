@@ -1,0 +1,87 @@
+"""Lending a server's few database connections to its many threads.
+
+A request that waits for its organisation holds a thread but no connection, so one organisation's queue
+leaves room for the others. Django's own pool is for PostgreSQL alone, and while the database is down it
+keeps each request waiting instead of failing it.
+"""
+
+import select
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.conf import settings
+from django.core.signals import request_finished
+from django.db import OperationalError, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+
+class _Lender:
+    def __init__(self, most: int) -> None:
+        self._create = connections.create_connection
+        self._free = threading.Semaphore(most)
+        # The last one back goes out first, as its caches are the warmest.
+        self._idle: list[BaseDatabaseWrapper] = []
+
+    def lend(self, alias: str) -> BaseDatabaseWrapper:
+        if not self._free.acquire(timeout=settings.LOCK_WAIT_SECONDS):
+            raise OperationalError("Every database connection is in use.")
+        try:
+            database = self._idle.pop()
+        except IndexError:
+            database = self._create(alias)
+            database.inc_thread_sharing()
+        if _was_ended(database):
+            database.close()
+        return database
+
+    def take_back(self, database: BaseDatabaseWrapper) -> None:
+        self._idle.append(database)
+        self._free.release()
+
+
+_lender: _Lender | None = None
+
+
+def share_among_threads(most: int) -> None:
+    """From now on a thread borrows a connection when it first needs one, until its request ends."""
+    global _lender
+    _lender = _Lender(most)
+    connections.create_connection = _lender.lend  # type: ignore[method-assign]
+    request_finished.connect(give_back)
+
+
+def give_back(**_: Any) -> None:
+    """Before a long wait. It does nothing outside a server, or inside a transaction."""
+    if _lender:
+        for database in connections.all(initialized_only=True):
+            if database.allow_thread_sharing and not database.in_atomic_block:
+                del connections[database.alias]
+                _lender.take_back(database)
+
+
+@contextmanager
+def sqlite_waiting_at_most(seconds: float) -> Iterator[None]:
+    """For its write lock, instead of the usual LOCK_WAIT_SECONDS."""
+    database = connections["default"]
+    if database.vendor != "sqlite":
+        yield
+        return
+    database.ensure_connection()
+    raw = database.connection
+    raw.execute(f"PRAGMA busy_timeout = {max(1, int(seconds * 1000))}")
+    try:
+        yield
+    finally:
+        if database.connection is raw:
+            raw.execute(f"PRAGMA busy_timeout = {int(settings.LOCK_WAIT_SECONDS * 1000)}")
+
+
+def _was_ended(database: BaseDatabaseWrapper) -> bool:
+    """An idle connection to PostgreSQL has something to read only once it is ended. Looking is no round trip."""
+    if database.vendor != "postgresql" or not database.connection or database.connection.closed:
+        return False
+    watch = select.poll()
+    watch.register(database.connection.fileno(), select.POLLIN)
+    return bool(watch.poll(0))
