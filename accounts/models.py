@@ -22,6 +22,8 @@ class Organisation(models.Model):
     name = models.CharField(max_length=128)
     created_at = models.DateTimeField()
 
+    # Each transaction of the engine's sets a new one, at random.
+    version = models.BigIntegerField(default=0)
     # The latest instant seen, so that its time never runs backwards.
     clock = models.DateTimeField(default=EPOCH)
     # No later than its earliest deadline; it may be earlier.

@@ -13,6 +13,7 @@ from drf_spectacular.drainage import set_override
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.exceptions import ValidationError
+from rest_framework.fields import empty
 
 from core import clock
 from core.money import DOLLAR, MAX_CHARGE_NANOS, to_nanos, to_text
@@ -32,6 +33,8 @@ MAX_METADATA_BYTES = 4096
 MAX_METADATA_DEPTH = 32
 
 _NUMBER = re.compile(r"-?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,6})?")
+# Below every limit on an amount.
+_PLAIN_AMOUNT = re.compile(r"([0-9]{1,6})\.([0-9]{1,9})")
 _SPACED_OFFSET = re.compile(r"(:[0-9.]+) (?=\d\d:?\d\d$)")
 _NOT_STORABLE = re.compile("[\x00\ud800-\udfff]")
 _DECIMAL_IN = {"type": ["string", "number"], "pattern": r"^[0-9]+(\.[0-9]{1,9})?$", "minimum": 0}
@@ -61,6 +64,9 @@ class Amount(serializers.Field):
         set_override(self, "field", {**schema, "description": "US dollars."})
 
     def to_internal_value(self, data: Any) -> int:
+        if type(data) is str and (plain := _PLAIN_AMOUNT.fullmatch(data)):
+            # Most amounts are written like this, and need no Decimal.
+            return int(plain[1] + plain[2].ljust(9, "0"))
         return to_nanos(_decimal(data, self.most, signed=self.signed))
 
 
@@ -105,14 +111,20 @@ class Text(serializers.CharField):
         super().__init__(max_length=max_length, **options)
         self.check: Callable[[str], None] = validate_one_line
 
-    def run_validators(self, value: str) -> None:
+    def run_validation(self, data: Any = empty) -> Any:
         """One search does the work of DRF's own checks, which go character by character."""
-        if len(value) > (self.max_length or 0):
+        if data is empty or data is None:
+            return self.validate_empty_values(data)[1]
+        text = self.to_internal_value(data)
+        if not text and not self.allow_blank:
+            self.fail("blank")
+        if len(text) > (self.max_length or 0):
             raise ValidationError(f"Use at most {self.max_length} characters.")
         try:
-            self.check(value)
+            self.check(text)
         except DjangoValidationError as error:
             raise ValidationError(error.messages) from None
+        return text
 
     def to_internal_value(self, data: Any) -> str:
         if not isinstance(data, str):

@@ -1,6 +1,7 @@
 """A request's body and query string as plain values. Numbers are decimals, never floats."""
 
 import json
+from collections import Counter
 from decimal import Decimal
 from typing import Any
 
@@ -62,9 +63,8 @@ def _read(request: HttpRequest) -> bytes:
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for name, value in pairs:
-        if name in found:
-            raise InvalidRequest({name: GIVEN_TWICE})
-        found[name] = value
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
+        raise InvalidRequest({name[:64]: GIVEN_TWICE})
     return found

@@ -31,7 +31,7 @@ def multiply_charges(slug: str, times: int) -> None:
             f" SELECT id || '-' || n, {columns} FROM {table} CROSS JOIN copies WHERE org_id = {org.id}"
         )
         DailyTotal.of(org.id).update(amount_nanos=F("amount_nanos") * times)
-        Organisation.objects.filter(pk=org.id).update(month_nanos=F("month_nanos") * times)
+        Organisation.objects.filter(pk=org.id).update(month_nanos=F("month_nanos") * times, version=0)
     _settle_down()
 
 

@@ -20,7 +20,10 @@ Target = tuple[str, str]
 
 
 class Spender(NamedTuple):
-    """Whom money is put down to. An empty text means none."""
+    """Whom money is put down to. An empty text means none.
+
+    The same few recur, so its methods' results are shared, and mustn't be changed.
+    """
 
     project: str = ""
     key_id: str = ""
@@ -29,20 +32,22 @@ class Spender(NamedTuple):
     server: str = ""
     tool: str = ""
 
+    @lru_cache(maxsize=4096)  # noqa: B019
     def tagged(self, client: str = "", server: str = "", tool: str = "") -> "Spender":
         qualified_tool = f"{server}__{tool}" if server and tool else tool
         return Spender(self.project, self.key_id, self.key_name, client_slug(client), server, qualified_tool)
 
+    @lru_cache(maxsize=4096)  # noqa: B019
     def targets(self) -> list[Target]:
         """The scopes and targets whose budgets count this money."""
         named = [(scope, getattr(self, column)) for scope, column in SCOPE_COLUMNS.items()]
         return [("org", ""), *(target for target in named if target[1])]
 
+    @lru_cache(maxsize=4096)  # noqa: B019
     def columns(self) -> dict[str, Any]:
         return self._asdict()
 
 
-@lru_cache(maxsize=4096)
 def client_slug(name: str) -> str:
     """`Claude Code` and `claude_code` are both `claude-code`. A name with no letters stays as it is."""
     if not name:

@@ -12,14 +12,15 @@ from contextlib import contextmanager
 from typing import Any
 
 from django.conf import settings
-from django.core.signals import request_finished
-from django.db import OperationalError, connections
+from django.core.signals import request_finished, request_started
+from django.db import OperationalError, close_old_connections, connections, reset_queries
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 
 class _Lender:
     def __init__(self, most: int) -> None:
         self._create = connections.create_connection
+        self._borrower = threading.local()
         self._free = threading.Semaphore(most)
         # The last one back goes out first, as its caches are the warmest.
         self._idle: list[BaseDatabaseWrapper] = []
@@ -34,9 +35,15 @@ class _Lender:
             database.inc_thread_sharing()
         if _was_ended(database):
             database.close()
+        self._borrower.database = database
         return database
 
-    def take_back(self, database: BaseDatabaseWrapper) -> None:
+    def take_back(self) -> None:
+        database = getattr(self._borrower, "database", None)
+        if database is None or database.in_atomic_block:
+            return
+        del connections[database.alias], self._borrower.database
+        database.close_if_unusable_or_obsolete()
         self._idle.append(database)
         self._free.release()
 
@@ -49,16 +56,17 @@ def share_among_threads(most: int) -> None:
     global _lender
     _lender = _Lender(most)
     connections.create_connection = _lender.lend  # type: ignore[method-assign]
+    # Django's own handlers look at every thread's connection twice a request; `take_back` does their work.
+    request_started.disconnect(reset_queries)
+    for signal in (request_started, request_finished):
+        signal.disconnect(close_old_connections)
     request_finished.connect(give_back)
 
 
 def give_back(**_: Any) -> None:
     """Before a long wait. It does nothing outside a server, or inside a transaction."""
     if _lender:
-        for database in connections.all(initialized_only=True):
-            if database.allow_thread_sharing and not database.in_atomic_block:
-                del connections[database.alias]
-                _lender.take_back(database)
+        _lender.take_back()
 
 
 @contextmanager
@@ -79,7 +87,7 @@ def sqlite_waiting_at_most(seconds: float) -> Iterator[None]:
 
 
 def _was_ended(database: BaseDatabaseWrapper) -> bool:
-    """An idle connection to PostgreSQL has something to read only once it is ended. Looking is no round trip."""
+    """An idle connection has something to read only once it is ended. Looking costs no round trip."""
     if database.vendor != "postgresql" or not database.connection or database.connection.closed:
         return False
     watch = select.poll()

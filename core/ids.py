@@ -1,12 +1,15 @@
 """Ids and secrets."""
 
 import hashlib
+import random
 import secrets
 
 
-def sortable_id(prefix: str, serial: int, random_bytes: int) -> str:
+def sortable_id(prefix: str, serial: int, random_bytes: int, *, secret: bool = False) -> str:
     """An id that sorts by `serial`, so that it is also a list's order and its cursor."""
-    return f"{prefix}_{serial:013x}{secrets.token_hex(random_bytes)}"
+    # The system's randomness lets go of the GIL, which a batch of charges would pay for at each one.
+    tail = secrets.token_bytes(random_bytes) if secret else random.randbytes(random_bytes)
+    return f"{prefix}_{serial:013x}{tail.hex()}"
 
 
 def new_secret(prefix: str) -> str:

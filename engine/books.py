@@ -1,10 +1,12 @@
+import random
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from accounts.actors import Actor
-from accounts.models import Organisation
+from accounts.models import Key, Organisation
 from activity.models import Entry
 from billing import months
 from billing.meters import Meter, meter_at
@@ -16,15 +18,20 @@ from budgets.models import Budget
 from core.clock import EPOCH, MILLISECOND, start_of_month
 from core.ids import sortable_id
 from core.money import add_exactly
-from engine import storage
+from engine import saving, storage
 from engine.by_target import ByTarget
 from engine.rows import Rows
-from engine.saving import Write
+from engine.saving import Write, Writes
 from limits.models import RateLimit
 
 
 def _microseconds(instant: datetime) -> int:
     return (instant - EPOCH) // MILLISECOND * 1000
+
+
+@lru_cache(maxsize=64)
+def _minute_of(instant: datetime) -> datetime:
+    return instant.replace(second=0, microsecond=0)
 
 
 class Books:
@@ -60,10 +67,10 @@ class Books:
     def schedule(self, deadline: datetime) -> None:
         self.org.next_due_at = min(deadline, self.org.next_due_at or deadline)
 
-    def new_id(self, prefix: str, random_bytes: int = 5) -> str:
+    def new_id(self, prefix: str, random_bytes: int = 5, *, secret: bool = False) -> str:
         # Microseconds, pushed on where several ids share one: in order here, and roughly so across tenants.
         self.org.serial = max(self.org.serial + 1, self._first_serial)
-        return sortable_id(prefix, self.org.serial, random_bytes)
+        return sortable_id(prefix, self.org.serial, random_bytes, secret=secret)
 
     def meter(self, key: str, instant: datetime | None = None) -> Meter | None:
         if key not in self._meter_versions:
@@ -103,7 +110,7 @@ class Books:
         by_minute: Counter[tuple[Spender, datetime]] = Counter()
         for spender, columns in charges:
             charge = self._append(spender, columns)
-            by_minute[spender, charge.started_at.replace(second=0, microsecond=0)] += charge.amount_nanos
+            by_minute[spender, _minute_of(charge.started_at)] += charge.amount_nanos
         for (spender, minute), nanos in by_minute.items():
             self._count(spender, Lump.at(nanos, minute))
 
@@ -121,19 +128,45 @@ class Books:
 
     def flush(self) -> None:
         """Write what is pending. Call it before querying the database for anything that may have changed."""
-        self.rows.flush(self._take_daily_increases())
+        saving.save({**self.rows.take_writes(), **self._take_daily_increases()})
 
     def close(self) -> None:
-        self.rows.flush({**self._take_daily_increases(), Write("update", Organisation): [self.org]})
+        saving.save(self._last_writes())
 
-    def _take_daily_increases(self) -> dict[Write, list[DailyTotal]]:
+    def close_if_unchanged(self) -> bool:
+        """Without the lock: write only if nobody has written since these books were last closed."""
+        # Common prices change without any organisation's version changing.
+        versions = [version for known in self._meter_versions.values() for version in known]
+        common = sum(version.org_id is None for version in versions)
+        seen = saving.Seen(self.org.version, list(self._meter_versions), common)
+        return saving.save_if_unchanged(self._last_writes(), seen)
+
+    def lighten(self) -> None:
+        """Keep only what an admission reads. Nothing changes those rows but the engine."""
+        self.rows.forget_all_but((Key, Budget, RateLimit))
+
+    def reopen(self, opened_at: datetime) -> None:
+        # A copy, since earlier answers may still be reading the old one.
+        self.org = storage.new(Organisation, vars(self.org) | {"stops": dict(self.org.stops)})
+        self.opened_at = max(opened_at, self.org.clock)
+
+    def _last_writes(self) -> Writes:
+        self.org.version = random.getrandbits(63)
+        # The organisation comes first, as its row is the lock.
+        return {
+            Write("update", Organisation): [self.org],
+            **self.rows.take_writes(),
+            **self._take_daily_increases(),
+        }
+
+    def _take_daily_increases(self) -> Writes:
         increases, self._daily_increases = list(self._daily_increases.values()), {}
         return {Write("add", DailyTotal): increases} if increases else {}
 
     def _append(self, spender: Spender, columns: dict[str, Any]) -> Charge:
-        now = self.now
-        values = {"id": self.new_id("chg", 8), "started_at": now, "ended_at": now, "recorded_at": now}
-        charge = self.rows.add(storage.new(Charge, values | spender.columns() | columns))
+        now = self.org.clock
+        own = {"id": self.new_id("chg", 8), "started_at": now, "ended_at": now, "recorded_at": now}
+        charge = self.rows.add(storage.new(Charge, own, spender.columns(), columns))
         if charge.started_at >= self.month:
             self.org.month_nanos += charge.amount_nanos
         if charge.billable:

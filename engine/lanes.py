@@ -8,6 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from core import connections
@@ -26,7 +27,18 @@ class Job:
     finished: bool = False
     result: Any = None
     error: BaseException | None = None
-    woken: threading.Event = field(default_factory=threading.Event)
+    _bell: SimpleQueue[None] = field(default_factory=SimpleQueue)
+
+    def wake(self) -> None:
+        self._bell.put(None)
+
+    def sleep(self, seconds: float) -> bool:
+        """True if it was woken."""
+        try:
+            self._bell.get(timeout=seconds)
+        except Empty:
+            return False
+        return True
 
 
 class Lanes:
@@ -43,7 +55,7 @@ class Lanes:
                 return True
             self._waiting[lane].append(job)
         connections.give_back()
-        while not job.woken.wait(wait_seconds):
+        while not job.sleep(wait_seconds):
             with self._mutex:
                 if job in self._waiting.get(lane, ()):
                     self._waiting[lane].remove(job)
@@ -51,12 +63,15 @@ class Lanes:
             # A leader has taken it, and its outcome must be heard.
         return True
 
-    def take_followers(self, lane: int, leader: Job) -> list[Job]:
+    def take_followers(self, lane: int, batch: list[Job]) -> list[Job]:
+        leader = batch[0]
         if leader.alone:
             return []
         with self._mutex:
             waiting = self._waiting[lane]
-            taken = [job for job in waiting if job.org_id == leader.org_id and not job.alone][: MAX_BATCH - 1]
+            taken = [job for job in waiting if job.org_id == leader.org_id and not job.alone][
+                : MAX_BATCH - len(batch)
+            ]
             for job in taken:
                 waiting.remove(job)
             return taken
@@ -69,6 +84,6 @@ class Lanes:
         """The leader hands over to whoever has waited longest."""
         with self._mutex:
             if self._waiting[lane]:
-                self._waiting[lane].popleft().woken.set()
+                self._waiting[lane].popleft().wake()
             else:
                 del self._waiting[lane]

@@ -1,12 +1,12 @@
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar, cast
 
 from django.db.models import Model, QuerySet
 
 from accounts.models import Record
 from engine import saving, storage
-from engine.saving import Write
+from engine.saving import Write, Writes
 
 Row = TypeVar("Row", bound=Record)
 
@@ -65,15 +65,21 @@ class Rows:
         row.of(self.org_id).filter(pk=row.id).delete()
         self.changes += 1
 
-    def flush(self, also: Mapping[Write, Sequence[Model]] = {}) -> None:
-        writes: dict[Write, list[Model]] = {}
+    def flush(self) -> None:
+        saving.save(self.take_writes())
+
+    def forget_all_but(self, models: tuple[type[Record], ...]) -> None:
+        self._known = {row_id: row for row_id, row in self._known.items() if type(row) in models}
+
+    def take_writes(self) -> Writes:
+        writes: Writes = {}
         for model, rows in _grouped((type(row), row) for row in self._new.values()):
             writes[Write("insert", model)] = rows
         for (model, only), rows in _grouped(((type(row), only), row) for row, only in self._changed.values()):
             writes[Write("update", model, only)] = rows
         self._new.clear()
         self._changed.clear()
-        saving.save({**writes, **also})
+        return writes
 
     def _adopt(self, rows: Iterable[Row]) -> list[Row]:
         return [cast(Row, self._known.setdefault(row.id, row)) for row in rows]

@@ -1,11 +1,10 @@
 """Writing a transaction's rows. PostgreSQL gets them as JSON in one statement, which is one round trip."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 from operator import itemgetter
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import orjson
 from django.db import models
@@ -14,7 +13,7 @@ from django.db.backends.signals import connection_created
 from django.db.models.base import ModelState
 from django.dispatch import receiver
 
-from billing.models import DAILY_TOTAL_KEY
+from billing.models import DAILY_TOTAL_KEY, MeterVersion
 from core.money import add_exactly
 from engine import storage
 
@@ -22,10 +21,13 @@ from engine import storage
 NEVER_UPDATED = ("id", "org_id", "last_used_at")
 # These go to SQLite as they are.
 PLAIN_TYPES = ("BigIntegerField", "BooleanField", "CharField", "ForeignKey", "IntegerField", "BigAutoField")
+UNCHANGED = (
+    f"old.version = %s AND (SELECT count(*) FROM {MeterVersion._meta.db_table} "
+    'WHERE org_id IS NULL AND "key" = ANY(%s::text[])) = %s'
+)
 
 
-@dataclass(frozen=True, slots=True)
-class Write:
+class Write(NamedTuple):
     # `add` is for daily totals: it inserts a row, or adds to the one that is there.
     verb: Literal["insert", "update", "add"]
     model: type[models.Model]
@@ -33,16 +35,36 @@ class Write:
     only: tuple[str, ...] | None = None
 
 
-def save(writes: dict[Write, Sequence[models.Model]]) -> None:
+Writes = dict[Write, Sequence[models.Model]]
+
+
+class Seen(NamedTuple):
+    """What a decision that was made without the lock rests on."""
+
+    org_version: int
+    meters: list[str]
+    common_meter_versions: int
+
+
+def save(writes: Writes) -> None:
     if not writes:
         return
     with storage.database().cursor() as cursor:
         if storage.has_row_locks():
-            cursor.execute(_one_statement(tuple(writes)), [_json(*each) for each in writes.items()])
+            cursor.execute(_one_statement(tuple(writes), guarded=False), _json(writes))
         else:
             for write, rows in writes.items():
                 statement, values_of = _for_sqlite(write)
                 cursor.executemany(statement, [values_of(row) for row in rows])
+
+
+def save_if_unchanged(writes: Writes, seen: Seen) -> bool:
+    """All or nothing, on PostgreSQL. The first write is the organisation's, which takes its lock."""
+    params = _json(writes)
+    params[2:2] = seen
+    with storage.database().cursor() as cursor:
+        cursor.execute(_one_statement(tuple(writes), guarded=True), params)
+        return cursor.fetchone() is not None
 
 
 @cache
@@ -64,29 +86,59 @@ def _insertion(write: Write, source: str, add_quantities: str) -> str:
     )
 
 
-@cache
-def _one_statement(writes: tuple[Write, ...]) -> str:
-    steps = [f"step_{number} AS ({_for_postgresql(write)})" for number, write in enumerate(writes)]
-    return f"WITH {', '.join(steps)} SELECT"
+@lru_cache(maxsize=1024)
+def _one_statement(writes: tuple[Write, ...], *, guarded: bool) -> str:
+    conditions = (
+        [UNCHANGED, *["EXISTS (SELECT FROM step_0)"] * len(writes)] if guarded else ["TRUE"] * len(writes)
+    )
+    steps = [
+        f"step_{number} AS ({_for_postgresql(write, conditions[number])} RETURNING 1)"
+        for number, write in enumerate(writes)
+    ]
+    return f"WITH {', '.join(steps)} SELECT 1 FROM step_0 LIMIT 1"
 
 
-def _for_postgresql(write: Write) -> str:
+def _for_postgresql(write: Write, condition: str) -> str:
     table, columns = write.model._meta.db_table, _columns(write)
-    rows = f"json_populate_recordset(NULL::{table}, %s::json)"
+    rows = f"json_populate_recordset(json_populate_record(NULL::{table}, %s::json), %s::json)"
     if write.verb != "update":
         add_quantities = "(old.quantity::numeric + excluded.quantity::numeric)::text"
-        return _insertion(write, f"SELECT {storage.quoted(columns)} FROM {rows}", add_quantities)
+        return _insertion(
+            write, f"SELECT {storage.quoted(columns)} FROM {rows} WHERE {condition}", add_quantities
+        )
     assignments = ", ".join(f'"{name}" = new."{name}"' for name in columns)
     # The planner guesses at 100 rows, and would rather scan the table. ANY can only be joined by index.
-    return f"UPDATE {table} AS old SET {assignments} FROM {rows} AS new WHERE old.id = ANY(ARRAY[new.id])"
+    match = f"old.id = ANY(ARRAY[new.id]) AND {condition}"
+    return f"UPDATE {table} AS old SET {assignments} FROM {rows} AS new WHERE {match}"
 
 
-def _json(write: Write, rows: Sequence[models.Model]) -> str:
-    if write.only:
-        plain = [{name: vars(row)[name] for name in ("id", *write.only)} for row in rows]
-    else:
-        plain = [vars(row) for row in rows]
-    return orjson.dumps(plain, default=_decimal_or_nothing).decode()
+def _json(writes: Writes) -> list[Any]:
+    """For each write, the values that all its rows share and then each row's others, to be parsed less."""
+    params: list[Any] = []
+    for write, rows in writes.items():
+        shared: dict[str, Any] = {}
+        if write.only:
+            own = [{name: vars(row)[name] for name in ("id", *write.only)} for row in rows]
+        elif write.verb == "insert" and len(rows) > 2:
+            names = _columns(write)
+            columns = dict(
+                zip(names, zip(*map(itemgetter(*names), map(vars, rows)), strict=True), strict=True)
+            )
+            shared = {name: values[0] for name, values in columns.items() if _is_constant(values)}
+            varying = [name for name in names if name not in shared]
+            own = [
+                dict(zip(varying, values, strict=False))
+                for values in zip(*(columns[name] for name in varying), strict=True)
+            ]
+        else:
+            own = [vars(row) for row in rows]
+        params += [orjson.dumps(part, default=_decimal_or_nothing).decode() for part in (shared, own)]
+    return params
+
+
+def _is_constant(values: tuple[Any, ...]) -> bool:
+    # In Python 1 equals True, so two equal documents may yet differ.
+    return not isinstance(values[0], dict | list) and values.count(values[0]) == len(values)
 
 
 def _decimal_or_nothing(value: object) -> str | None:

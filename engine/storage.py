@@ -4,8 +4,8 @@ Statements are made once from the models' own fields, so they follow the schema.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 from functools import cache
 from typing import Any, TypeVar
@@ -22,6 +22,8 @@ Row = TypeVar("Row", bound=models.Model)
 
 # Unlike FOR UPDATE, this lets other transactions insert rows that refer to the organisation.
 ROW_LOCK = "FOR NO KEY UPDATE"
+# How much longer than its due a request may wait, to spare the statement that would shorten the wait.
+SLACK_SECONDS = 0.25
 
 
 def database() -> BaseDatabaseWrapper:
@@ -38,7 +40,7 @@ def has_row_locks() -> bool:
 def locked(org_id: int, wait_seconds: float) -> Iterator[Organisation]:
     """A transaction that holds the organisation's lock."""
     # The connection's own limit is the whole wait; a request that has queued first has less left.
-    hurried = wait_seconds < settings.LOCK_WAIT_SECONDS - 0.25
+    hurried = wait_seconds < settings.LOCK_WAIT_SECONDS - SLACK_SECONDS
     with sqlite_waiting_at_most(wait_seconds) if hurried else nullcontext(), transaction.atomic(durable=True):
         if hurried and has_row_locks():
             _execute("SELECT set_config('lock_timeout', %s, true)", [str(max(1, int(wait_seconds * 1000)))])
@@ -56,6 +58,15 @@ def snapshot() -> Iterator[None]:
         yield
     finally:
         _execute("ROLLBACK")
+
+
+def reading_only() -> AbstractContextManager[None]:
+    def guard(execute: Callable[..., Any], statement: str, *rest: Any) -> Any:
+        if not statement.startswith("SELECT"):
+            raise PermissionError("A write needs the organisation's lock.")
+        return execute(statement, *rest)
+
+    return database().execute_wrapper(guard)
 
 
 def select(model: type[Row], where: str, params: Sequence[Any]) -> list[Row]:
@@ -78,10 +89,13 @@ def any_of(column: str, values: list[str]) -> tuple[str, list[Any]]:
     return f"{column} IN (SELECT value FROM json_each(%s))", [json.dumps(values)]
 
 
-def new(model: type[Row], values: dict[str, Any]) -> Row:
+def new(model: type[Row], *values: dict[str, Any]) -> Row:
     """`model(**values)`, without the signals and checks that make that slower than storing the row."""
     row = model.__new__(model)
-    row.__dict__ = {**_defaults(model), **values, "_state": ModelState()}
+    row.__dict__ = columns = _defaults(model).copy()
+    for some in values:
+        columns |= some
+    columns["_state"] = ModelState()
     return row
 
 

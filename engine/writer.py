@@ -15,9 +15,10 @@ from accounts.models import Organisation
 from budgets.refusals import BudgetExceeded
 from core import clock
 from core.refusals import Refusal, Unavailable
-from engine import alerts, overdue, storage
+from engine import alerts, overdue, shelf, storage
 from engine.books import Books
 from engine.lanes import Job, Lanes
+from engine.shelf import Shelved
 
 Result = TypeVar("Result")
 
@@ -67,18 +68,15 @@ def read(org_id: int) -> Present:
 
 
 def _lead(lane: int, leader: Job) -> None:
-    """One transaction: a chunk of overdue work and, if that was the last, a batch of jobs."""
+    """One try at committing a batch. If its jobs aren't finished afterwards, the leader tries again."""
     batch = [leader]
     try:
-        with storage.locked(leader.org_id, leader.deadline - time.monotonic()) as org:
-            books = Books(org, clock.now())
-            caught_up = overdue.catch_up(books)
-            if caught_up:
-                batch += _lanes.take_followers(lane, leader)
-                for job in batch:
-                    _run(books, job)
-            books.close()
-        if not caught_up:
+        shelved = shelf.take(leader.org_id)
+        if shelved and _may_skip_reading(shelved, leader):
+            if not _commit_unread(lane, batch, shelved):
+                _lanes.put_back(lane, batch[1:])
+                return
+        elif not _commit_under_lock(lane, batch, shelved):
             # Time spent on the backlog was work, not waiting.
             leader.deadline = time.monotonic() + settings.LOCK_WAIT_SECONDS
             return
@@ -98,7 +96,56 @@ def _lead(lane: int, leader: Job) -> None:
         leader.error = error
     for job in batch:
         job.finished = True
-        job.woken.set()
+        job.wake()
+
+
+def _commit_under_lock(lane: int, batch: list[Job], earlier: Shelved | None) -> bool:
+    """A chunk of overdue work and, if that was the last, the leader's job and its followers'."""
+    leader = batch[0]
+    with storage.locked(leader.org_id, leader.deadline - time.monotonic()) as org:
+        undisturbed = earlier is not None and earlier.books.org.version == org.version
+        books = Books(org, clock.now())
+        caught_up = overdue.catch_up(books)
+        if caught_up:
+            _run_batch(lane, batch, books)
+        books.close()
+    # SQLite's reads are no round trips, so there is nothing to save.
+    if storage.has_row_locks():
+        shelf.put(Shelved(books, time.monotonic(), undisturbed))
+    return caught_up
+
+
+def _may_skip_reading(shelved: Shelved, leader: Job) -> bool:
+    due_at = shelved.books.org.next_due_at
+    has_time = leader.deadline - time.monotonic() > settings.LOCK_WAIT_SECONDS - storage.SLACK_SECONDS
+    return shelved.worth_trying and has_time and not (due_at and due_at <= clock.now())
+
+
+def _commit_unread(lane: int, batch: list[Job], shelved: Shelved) -> bool:
+    """False if nothing was written, and the batch must be decided again under the lock."""
+    books = shelved.books
+    try:
+        with storage.reading_only():
+            books.reopen(clock.now())
+            if not overdue.catch_up(books):
+                return False
+            _run_batch(lane, batch, books)
+    except DATABASE_DOWN:
+        raise
+    except Exception:
+        # It wrote half-way, or met rows that have changed since. A real fault shows again under the lock.
+        return False
+    if committed := books.close_if_unchanged():
+        shelf.put(shelved)
+    return committed
+
+
+def _run_batch(lane: int, batch: list[Job], books: Books) -> None:
+    """The batch grows as it runs, since more requests arrive while the first ones read their rows."""
+    for job in batch:
+        _run(books, job)
+        if job is batch[-1]:
+            batch += _lanes.take_followers(lane, batch)
 
 
 def _run(books: Books, job: Job) -> None:

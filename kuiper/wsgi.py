@@ -1,5 +1,6 @@
 """What each of the server's processes runs."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -25,6 +26,9 @@ def load(host: str, connections: int) -> Callable[..., Any]:
     application = get_wsgi_application()
     settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, host]
     share_among_threads(connections)
+    # What is loaded by now lives for ever, and a batch of events is thousands of short-lived objects.
+    gc.freeze()
+    gc.set_threshold(20_000)
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     if not settings.REDIS_URL:
         # Here rather than in the parent, so that sweeps wait in the same queue as requests.

@@ -21,6 +21,10 @@ from limits.refusals import RateLimited
 STOP_OR_REPORT_FACTOR = 20
 REDIS_TIMEOUT_SECONDS = 0.25
 REDIS_REST_SECONDS = 5
+# Under a high limit, a process takes a hundredth of a second's tokens at once, and spares Redis the trips.
+DRAWS_PER_MINUTE = 6000
+DRAWN_SECONDS = 1
+MAX_DRAWN = 10_000
 
 logger = logging.getLogger(__name__)
 
@@ -80,19 +84,52 @@ class _Breaker:
 _breaker = _Breaker()
 
 
+class _Drawn:
+    """Tokens that this process has taken from Redis ahead of its requests. Those left soon lapse."""
+
+    def __init__(self, allowance: Allowance, count: int) -> None:
+        self._allowance = allowance
+        self._tokens = iter(range(count))
+        self._lapses_at = time.monotonic() + DRAWN_SECONDS
+
+    def spend(self) -> Allowance | None:
+        has_token = time.monotonic() < self._lapses_at and next(self._tokens, None) is not None
+        return self._allowance if has_token else None
+
+
+_drawn: dict[str, _Drawn] = {}
+
+
 def _take(name: str, holder: str, per_minute: int, cost: int) -> Allowance:
     # The rate is part of the key, or a wait earned under a low limit would outlast its being raised.
     key = f"{settings.REDIS_KEY_PREFIX}:{name}:{holder}:{per_minute}"
-    result = None
+    if cost and (drawn := _drawn.get(key)) and (allowance := drawn.spend()):
+        return allowance
     if settings.REDIS_URL and _breaker.allows():
         try:
-            result = _limiter(per_minute, settings.REDIS_URL).limit(key, cost)
-            _breaker.resting_until = None
+            allowance = _take_from_redis(name, key, per_minute, cost)
         except StoreUnavailableError as error:
             if _breaker.resting_until is None:
                 logger.warning("Redis failed, so the request limit is kept in memory: %s", error.__cause__)
             _breaker.rest()
-    result = result or _limiter(per_minute, "").limit(key, cost)
+        else:
+            _breaker.resting_until = None
+            return allowance
+    return _try(name, key, per_minute, cost, "")
+
+
+def _take_from_redis(name: str, key: str, per_minute: int, cost: int) -> Allowance:
+    count = cost * (per_minute // DRAWS_PER_MINUTE)
+    if count > 1 and not (allowance := _try(name, key, per_minute, count, settings.REDIS_URL)).refused:
+        if len(_drawn) >= MAX_DRAWN:
+            _drawn.clear()
+        _drawn[key] = _Drawn(allowance, count - 1)
+        return allowance
+    return _try(name, key, per_minute, cost, settings.REDIS_URL)
+
+
+def _try(name: str, key: str, per_minute: int, cost: int, redis_url: str) -> Allowance:
+    result = _limiter(per_minute, redis_url).limit(key, cost)
     seconds = result.state.retry_after if result.limited else result.state.reset_after
     return Allowance(name, per_minute, result.state.remaining, math.ceil(seconds), result.limited)
 

@@ -56,6 +56,7 @@ class Migration(migrations.Migration):
                 ("slug", models.CharField(max_length=64, unique=True)),
                 ("name", models.CharField(max_length=128)),
                 ("created_at", models.DateTimeField()),
+                ("version", models.BigIntegerField(default=0)),
                 (
                     "clock",
                     models.DateTimeField(default=datetime.datetime(1970, 1, 1, 0, 0, tzinfo=datetime.UTC)),

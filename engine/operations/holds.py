@@ -83,7 +83,7 @@ def open_hold(
 ) -> Hold:
     hold = Hold(
         # Knowing the id is what lets a gateway settle it, so it can't be guessed.
-        id=books.new_id(prefix, 16),
+        id=books.new_id(prefix, 16, secret=True),
         status=Hold.Status.OPEN,
         meter=meter.key,
         billable=meter.billable,

@@ -23,13 +23,6 @@ KUIPER = str(Path(sys.executable).with_name("kuiper"))
 OTHER_CONNECTIONS = (
     "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
 )
-WITH_IMPATIENT_THREADS = """
-from kuiper import cli, startup
-with startup.django_loaded():
-    from kuiper import serving
-serving.THREAD_IDLE_SECONDS = 5
-cli.main()
-"""
 
 
 class Machine:
@@ -213,14 +206,20 @@ def test_the_beat_thread_sweeps_again_after_its_connection_is_dropped(machine, p
     assert server.wait_for(lambda: postgres.rows(released), "the release") == [(session["id"],)]
 
 
-def test_threads_that_end_after_a_burst_give_their_connections_back(machine, postgres):
-    server = machine.launch("--workers", "1", kuiper=[sys.executable, "-c", WITH_IMPATIENT_THREADS])
+def test_an_organisations_queue_keeps_one_connection_and_holds_up_no_other(machine, postgres):
+    server = machine.launch("--workers", "1")
     server.wait_until_ready()
-    acme = make_tenant(Api(server.http, machine.run("admin", "token").stdout.strip()), "acme")
-    with ThreadPoolExecutor(8) as pool, psycopg.connect(postgres.url) as gate:
-        gate.execute("SELECT FROM accounts_organisation FOR NO KEY UPDATE")
-        for _ in range(8):
-            pool.submit(acme.key.request, "POST", "/v1/calls", {"meter": "quick_action"})
-        server.wait_for(lambda: len(postgres.rows(OTHER_CONNECTIONS)) > 8, "a connection for each request")
-    # The beat thread and one serving thread stay.
-    server.wait_for(lambda: len(postgres.rows(OTHER_CONNECTIONS)) <= 2, "the connections to close")
+    operator = Api(server.http, machine.run("admin", "token").stdout.strip())
+    stuck, other = make_tenant(operator, "stuck"), make_tenant(operator, "other")
+    waiting = f"{OTHER_CONNECTIONS} AND wait_event_type = 'Lock'"
+    stuck.key.spend("1")
+    with ThreadPoolExecutor(40) as pool, psycopg.connect(postgres.url) as gate:
+        gate.execute("SELECT FROM accounts_organisation WHERE slug = 'stuck' FOR NO KEY UPDATE")
+        queue = [pool.submit(stuck.key.spend, "1") for _ in range(40)]
+        server.wait_for(lambda: postgres.rows(waiting), "the queue to form")
+
+        other.key.spend("1")
+
+        assert len(postgres.rows(waiting)) == 1
+        assert not any(call.done() for call in queue)
+    assert [call.result()["charged"] for call in queue] == ["1.00"] * 40

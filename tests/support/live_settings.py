@@ -23,8 +23,8 @@ class SharedMachine(AppConfig):
         if DATABASE_URL:
             from kuiper import serving
 
-            # Each keeps a connection, and several sites must fit PostgreSQL's default of 100 at once.
-            serving.THREADS = 5
+            # Several sites must fit PostgreSQL's default of 100 at once.
+            serving.CONNECTIONS = 5
 
 
 def _shifted_now():

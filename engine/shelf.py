@@ -1,0 +1,47 @@
+"""The books that this process last committed, for organisations that no other process is writing to.
+
+Such an organisation's next batch is decided on them without reading anything, and then committed by one
+statement that takes the lock and writes only if the organisation's version is still the same.
+"""
+
+import time
+from collections import OrderedDict
+from dataclasses import dataclass
+from threading import Lock
+
+from engine.books import Books
+
+MAX_ORGANISATIONS = 256
+# Bounds how many keys and budgets a set of books gathers.
+MAX_AGE_SECONDS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Shelved:
+    books: Books
+    # On the monotonic clock.
+    read_at: float
+    # Whether its last transaction found the version that the one before had left.
+    undisturbed: bool
+
+    @property
+    def worth_trying(self) -> bool:
+        return self.undisturbed and time.monotonic() - self.read_at < MAX_AGE_SECONDS
+
+
+_mutex = Lock()
+_shelf: OrderedDict[int, Shelved] = OrderedDict()
+
+
+def take(org_id: int) -> Shelved | None:
+    """They come off the shelf, so those of a transaction that fails are never seen again."""
+    with _mutex:
+        return _shelf.pop(org_id, None)
+
+
+def put(shelved: Shelved) -> None:
+    shelved.books.lighten()
+    with _mutex:
+        _shelf[shelved.books.org.id] = shelved
+        if len(_shelf) > MAX_ORGANISATIONS:
+            _shelf.popitem(last=False)
