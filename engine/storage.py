@@ -5,7 +5,7 @@ Statements are made once from the models' own fields, so they follow the schema.
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from functools import cache
 from typing import Any, TypeVar
@@ -60,13 +60,22 @@ def snapshot() -> Iterator[None]:
         _execute("ROLLBACK")
 
 
-def reading_only() -> AbstractContextManager[None]:
+@contextmanager
+def reading_only() -> Iterator[None]:
+    """A statement that would write raises PermissionError instead."""
+
     def guard(execute: Callable[..., Any], statement: str, *rest: Any) -> Any:
         if not statement.startswith("SELECT"):
             raise PermissionError("A write needs the organisation's lock.")
         return execute(statement, *rest)
 
-    return database().execute_wrapper(guard)
+    try:
+        with database().execute_wrapper(guard):
+            yield
+    except PermissionError:
+        # The ORM takes it for a failed statement, though the database never saw it.
+        database().needs_rollback = False
+        raise
 
 
 def select(model: type[Row], where: str, params: Sequence[Any]) -> list[Row]:

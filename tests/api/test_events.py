@@ -1,10 +1,8 @@
-from functools import partial
-
 import pytest
-from django.db import OperationalError
+from django.db import OperationalError, connection
 
 from billing.models import SeenEvent
-from engine import saving, tasks
+from engine import tasks
 
 FLEET = "/v1/operator/orgs/acme/usage"
 
@@ -27,13 +25,13 @@ def test_an_id_counts_once_for_each_sender(acme, stranger, operator):
     assert acme.usage()["total"] == "2.00"
 
 
-def test_an_event_whose_write_failed_counts_when_it_is_sent_again(acme, monkeypatch):
-    def fail_after(save, writes):
-        save(writes)
-        raise OperationalError("disk I/O error")
+def test_an_event_whose_write_failed_counts_when_it_is_sent_again(acme):
+    def fail_last_write(execute, statement, *rest):
+        if "billing_dailytotal" in statement:
+            raise OperationalError("disk I/O error")
+        return execute(statement, *rest)
 
-    with monkeypatch.context() as patch:
-        patch.setattr(saving, "save", partial(fail_after, saving.save))
+    with connection.execute_wrapper(fail_last_write):
         report(acme.key, llm("a"), status=503)
 
     assert [report(acme.key, llm("a"))["accepted"] for _ in range(2)] == [1, 0]

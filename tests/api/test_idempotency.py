@@ -1,3 +1,5 @@
+import pytest
+
 from accounts.models import Receipt
 from engine import tasks
 
@@ -79,6 +81,7 @@ def test_no_secret_is_stored_or_repeated(acme, operator):
         assert not any(first[name] in str(list(Receipt.across_tenants.values())) for name in secrets)
 
 
+@pytest.mark.django_db(transaction=True)
 def test_the_operators_key_is_one_across_organisations(acme, stranger, operator):
     member = {"email": "new@acme.example", "role": "member"}
     send(operator, "/v1/operator/orgs/acme/members", member)
