@@ -156,7 +156,7 @@ def _secret(request: HttpRequest) -> str:
     scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
         raise Unauthenticated("Send a key or token in the header `Authorization: Bearer …`.")
-    return secret.strip()
+    return str(secret.strip())
 
 
 def _pass_door(route: Route, credential: Credential, door: Door) -> None:

@@ -32,7 +32,8 @@ class Input(serializers.Serializer):
         if not isinstance(data, dict):
             raise ValidationError({"": ["Give a JSON object."]})
         # DRF's own loop raises and catches an exception for each field that is left out.
-        fields, values = self.fields.fields, {}
+        fields = self.fields.fields
+        values: dict[Any, Any] = {}
         faults: dict[str, Any] = {}
         for name in {**self._always_checked, **data}:
             if name not in fields:

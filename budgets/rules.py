@@ -1,5 +1,6 @@
 """What fits a budget and when it alerts. Plain functions of a budget's values and the time: no I/O."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TypedDict
@@ -92,7 +93,7 @@ def least_left(budget: Budget, now: datetime, until: datetime) -> int:
 
 def shortfall(budget: Budget, cost: Spread | None, now: datetime) -> Shortfall | None:
     """The last window that `cost` doesn't fit. None as the cost means that it isn't known yet."""
-    needs: list[tuple[Window, int | None]]
+    needs: Sequence[tuple[Window, int | None]]
     if cost is None:
         needs = [(current_window(budget, now), None)]
     else:

@@ -26,8 +26,9 @@ class ByTarget(Generic[Row]):
         return [row for target in targets for row in self._known[target]]
 
     def add(self, row: Row) -> None:
-        target = (row.scope, row.target)
-        self._known[target] = [*self.on([target]), self._rows.add(row)]
+        siblings = self.on([(row.scope, row.target)])
+        siblings.append(self._rows.add(row))
+        self._known[row.scope, row.target] = siblings
 
     def delete(self, row: Row) -> None:
         target = (row.scope, row.target)

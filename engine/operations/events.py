@@ -53,7 +53,7 @@ def record(books: Books, actor: Actor, events: Sequence[Event]) -> Tally:
         admission.check_key_runs(cast(Key, books.rows.get(Key, admission.key_spender(books, actor).key_id)))
     fresh = _unseen(books, actor, events)
     spender_of = cache(partial(attribute, books, actor))
-    faults = {}
+    faults: dict[str, str] = {}
     charges = []
     cause = Charge.Cause.EVENT.value
     by_month: Counter[datetime] = Counter()

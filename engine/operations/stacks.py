@@ -78,7 +78,7 @@ def _resolved(
 def _plan_budget(books: Books, actor: Actor, entry: Entry, timezone: str) -> Change:
     target: Target = (entry["scope"], entry["target"])
     period = entry["period"]
-    terms = {name: entry[name] for name in ("limit_nanos", "notify_at") if name in entry}
+    terms: Entry = {name: entry[name] for name in ("limit_nanos", "notify_at") if name in entry}
     if "notify_at" in terms:
         terms["notify_at"] = sorted(set(terms["notify_at"]))
     for budget in books.budgets.on([target]):
