@@ -1,10 +1,11 @@
 """How an amount of money lies in time, and so what part of it belongs to a window."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 
-from core.clock import DAY, MILLISECOND, start_of_day
+from core.clock import DAY, EPOCH, MILLISECOND, start_of_day
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,17 @@ class Metered:
     def part(self, start: datetime, end: datetime) -> int:
         start, end = max(start, self.start), min(end, self.end)
         return self._running_total(end) - self._running_total(start) if start < end else 0
+
+    def parts(self, edges_ms: Sequence[int]) -> list[int]:
+        """`part` between each edge and the next, quicker for an hour's sixty minutes. Edges are Unix times."""
+        origin, first, last = (
+            (instant - EPOCH) // MILLISECOND for instant in (self.origin, self.start, self.end)
+        )
+        price, per_ms = self.price_nanos, self.per_seconds * 1000
+        inside = [first if edge < first else last if edge > last else edge for edge in edges_ms]
+        return [
+            after - before for before, after in pairwise([(ms - origin) * price // per_ms for ms in inside])
+        ]
 
     def by_day(self) -> Iterator["Metered"]:
         start = self.start

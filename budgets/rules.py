@@ -55,14 +55,19 @@ def stored_counter(budget: Budget, window: Window) -> Counter:
 
 def drop_ended_counters(budget: Budget, now: datetime) -> None:
     current = current_window(budget, now).key
-    if len(budget.counters) > 1 or current not in budget.counters:
-        budget.counters = {key: kept for key, kept in budget.counters.items() if int(key) >= int(current)}
+    # Keys have ten digits until the year 2286, so they sort as their numbers do.
+    if budget.counters and min(budget.counters) < current:
+        budget.counters = {key: kept for key, kept in budget.counters.items() if key >= current}
 
 
 def parts(budget: Budget, spread: Spread, now: datetime) -> list[tuple[Window, int]]:
     """What `spread` adds to each of the budget's windows that hasn't ended."""
+    windows = windows_from(budget.period, budget.timezone, now, spread.end)
+    if isinstance(spread, Metered):
+        edges_ms = [int(windows[0].key) * 1000, *(window.end_ms for window in windows)]
+        return [(window, part) for window, part in zip(windows, spread.parts(edges_ms), strict=True) if part]
     found = []
-    for window in windows_from(budget.period, budget.timezone, now, spread.end):
+    for window in windows:
         if part := spread.part(window.start, window.end):
             found.append((window, part))
     return found
@@ -74,10 +79,11 @@ def add_spent(budget: Budget, spread: Spread, now: datetime) -> None:
 
 
 def add_held(budget: Budget, spread: Spread, now: datetime, sign: int = 1) -> None:
+    is_a_sessions = isinstance(spread, Metered)
     for window, part in parts(budget, spread, now):
-        counter = stored_counter(budget, window)
+        counter = budget.counters.get(window.key) or stored_counter(budget, window)
         counter["held"] += sign * part
-        if isinstance(spread, Metered):
+        if is_a_sessions:
             counter["held_by_sessions"] += sign * part
 
 

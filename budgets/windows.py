@@ -16,6 +16,7 @@ class Window(NamedTuple):
     end: datetime
     # Its start in Unix time, which names its counter.
     key: str
+    end_ms: int
 
 
 # By period and zone, the window last asked for. Nearly every question is about the present.
@@ -47,7 +48,7 @@ def _window_at(period: str, timezone: str, minute: datetime) -> Window:
         start, end = _hour(ZoneInfo(timezone), minute)
     else:
         start, end = _days(period, ZoneInfo(timezone), minute)
-    return Window(start, end, str(int(start.timestamp())))
+    return Window(start, end, str(int(start.timestamp())), int(end.timestamp()) * 1000)
 
 
 def _hour(zone: ZoneInfo, minute: datetime) -> tuple[datetime, datetime]:
