@@ -46,7 +46,7 @@ class Metered:
         return self._running_total(end) - self._running_total(start) if start < end else 0
 
     def parts(self, edges_ms: Sequence[int]) -> list[int]:
-        """`part` between each edge and the next, quicker for an hour's sixty minutes. Edges are Unix times."""
+        """`part` from each edge to the next, quicker for an hour's sixty minutes. Edges are Unix times."""
         origin, first, last = (
             (instant - EPOCH) // MILLISECOND for instant in (self.origin, self.start, self.end)
         )

@@ -25,7 +25,13 @@ class _Lender:
         # The last one back goes out first, as its caches are the warmest.
         self._idle: list[BaseDatabaseWrapper] = []
 
+    def enrol(self, **_: Any) -> None:
+        self._borrower.serves_requests = True
+
     def lend(self, alias: str) -> BaseDatabaseWrapper:
+        if not hasattr(self._borrower, "serves_requests"):
+            # A background thread keeps a connection of its own.
+            return self._create(alias)
         if not self._free.acquire(timeout=settings.LOCK_WAIT_SECONDS):
             raise OperationalError("Every database connection is in use.")
         try:
@@ -60,6 +66,7 @@ def share_among_threads(most: int) -> None:
     request_started.disconnect(reset_queries)
     for signal in (request_started, request_finished):
         signal.disconnect(close_old_connections)
+    request_started.connect(_lender.enrol)
     request_finished.connect(give_back)
 
 

@@ -1,9 +1,9 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 from django.views.generic import RedirectView
 
 from dashboard import activity, budgets, limits, people, projects, rate_limits, sessions, tokens, webhooks
 
-org_pages = [
+org_pages: list[URLPattern | URLResolver] = [
     path("", RedirectView.as_view(pattern_name="usage")),
     path("", include("dashboard.usage.urls")),
     path("budgets/new", budgets.new, name="new_budget"),

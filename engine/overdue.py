@@ -1,6 +1,7 @@
 """Work whose time has come, done as of that time. A late sweep thus gives a punctual one's ledger."""
 
 import heapq
+from collections.abc import Iterable
 from datetime import datetime
 
 from budgets.models import Hold
@@ -19,7 +20,8 @@ Turn = tuple[datetime, bool, str]
 def catch_up(books: Books) -> bool:
     """Do a chunk of what is due. True if that was all of it, and the books now stand at the present."""
     if _is_due(books):
-        _work(books)
+        # With a whole chunk of each kind at hand, nothing left unread can belong in the first CHUNK steps.
+        work_through(books, _earliest(books, CHUNK, books.opened_at), range(CHUNK))
         books.flush()
         deadlines = [books.org.invoice_due_at, *(_turn(row)[0] for row in _earliest(books, 1))]
         books.org.next_due_at = min(filter(None, deadlines), default=None)
@@ -33,11 +35,11 @@ def _is_due(books: Books) -> bool:
     return books.org.next_due_at is not None and books.org.next_due_at <= books.opened_at
 
 
-def _work(books: Books) -> None:
-    # With a whole chunk of each kind at hand, nothing left unread can belong in the first CHUNK steps.
-    queue = [(_turn(row), row) for row in _earliest(books, CHUNK, books.opened_at)]
+def work_through(books: Books, rows: list[Session | Hold], steps: Iterable[int]) -> None:
+    """Meet their deadlines up to `books.opened_at` in order, or as many of those as there are `steps`."""
+    queue = [(_turn(row), row) for row in rows]
     heapq.heapify(queue)
-    for _ in range(CHUNK):
+    for _ in steps:
         next_turn = queue[0][0][0] if queue else books.opened_at
         closes_at = books.org.invoice_due_at
         # Ahead of anything else at that instant, whose charges belong to the new month's invoice.

@@ -1,6 +1,6 @@
 """What saving a budget would do: the engine's own steps, run on books that are never written."""
 
-import heapq
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,7 +11,6 @@ from budgets.queries import BudgetView
 from core.clock import HOUR
 from engine import hours, overdue, storage
 from engine.books import Books
-from engine.operations import holds
 from engine.rows import Rows
 from sessions.models import Session
 
@@ -70,15 +69,6 @@ def _cut_short(books: Books) -> set[str]:
     books.budgets.on(list({target for row in due for target in row.spender.targets()}))
     books.rows.among(Key, list({hold.key_id for hold in expiring}))
 
-    queue = [(overdue._turn(row), row) for row in due]
-    heapq.heapify(queue)
-    while queue and queue[0][0][0] <= horizon:
-        (due_at, _, _), row = heapq.heappop(queue)
-        books.advance_to(due_at)
-        if isinstance(row, Hold):
-            holds.close(books, row, Hold.Status.EXPIRED)
-        else:
-            hours.meet_deadline(books, row)
-            if row.due_at:
-                heapq.heappush(queue, (overdue._turn(row), row))
+    books.opened_at = horizon
+    overdue.work_through(books, due, itertools.count())
     return {session.id for session in sessions if session.release_reason == "budget_exceeded"}

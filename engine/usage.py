@@ -56,7 +56,7 @@ def report(
     columns = ["billable", *([column] if column else []), *(["key_name"] if group_by == "key" else [])]
     with storage.snapshot():
         spent = list(ledger.spending(actor.org_id, start, end, now, columns, **filters))
-        held = [] if invoice else list(_held(actor.org_id, start, end, now, columns, filters))
+        held = [] if invoice else list(held_parts(actor.org_id, start, end, now, columns, filters))
     groups = _grouped(spent, held, column) if column else []
     # An order by size would tell a member what the amounts don't.
     if group_by != "day" and actor.sees_amounts(actor.id):
@@ -105,7 +105,7 @@ def resolve_range(start: datetime | None, end: datetime | None, now: datetime) -
     return start, end
 
 
-def _held(
+def held_parts(
     org_id: int, start: datetime, end: datetime, now: datetime, columns: list[str], filters: dict[str, str]
 ) -> Iterator[ledger.Row]:
     columns = [column for column in columns if column != "day"]

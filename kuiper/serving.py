@@ -101,7 +101,7 @@ def _notes(address: Address, workers: int) -> list[str]:
         notes.append("Other machines can use the API. For the pages, set KUIPER_PUBLIC_URL to their address.")
     if settings.REDIS_URL:
         notes.append("REDIS_URL is set, so run `kuiper worker` and `kuiper beat` too.")
-    needed = workers * CONNECTIONS
+    needed = workers * (CONNECTIONS + 2)
     if not database.is_sqlite() and needed > (allowed := database.max_connections()):
         notes.append(
             f"Warning: {workers} processes can open {needed} connections, and PostgreSQL allows {allowed}. "

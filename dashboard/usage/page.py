@@ -17,7 +17,7 @@ from dashboard.usage.outlook import run_outs
 from dashboard.usage.rankings import RANKED_COLUMNS, rankings
 from dashboard.usage.selection import Selection
 from engine import storage
-from engine.usage import _held
+from engine.usage import held_parts
 
 
 @org_page(READ)
@@ -47,7 +47,7 @@ def show_usage(visit: Visit, budget_id: str = "", refreshing: bool = False, **co
         running_out = run_outs(actor, views, now)
         start, end, only = chosen.start, chosen.end, chosen.columns
         spent = list(ledger.spending(actor.org_id, start, end, now, RANKED_COLUMNS, **only))
-        held = list(_held(actor.org_id, start, end, now, RANKED_COLUMNS, only))
+        held = list(held_parts(actor.org_id, start, end, now, RANKED_COLUMNS, only))
         totals = month(actor, chosen, held)
         live = live_sessions(actor, chosen)
         recent = last_hour(actor, chosen, keys, held, live) if actor.manages and chosen.is_current else None
