@@ -104,12 +104,16 @@ def endpoint(
     body: type[Input] = Empty,
     query: type[Input] = Empty,
     answer: type[serializers.Serializer] | None = None,
+    streams: str = "",
     status: int = 200,
     refusals: Sequence[int] = (),
     door: Door = Door.ORDINARY,
 ) -> Callable[[Callable[..., Any]], Callable[..., HttpResponseBase]]:
-    """Makes a route's method of a function that takes a `Call`, and returns what `answer` presents."""
-    status = status if answer else 204
+    """Makes a route's method of a function that takes a `Call`, and returns what `answer` presents.
+
+    One that `streams` a media type has no `answer`, and returns its own response.
+    """
+    status = status if answer or streams else 204
 
     def decorate(act: Callable[..., Any]) -> Callable[..., HttpResponseBase]:
         @wraps(act)
@@ -129,7 +133,7 @@ def endpoint(
 
         def serve(
             route: Route, request: HttpRequest, credential: Credential, path: dict[str, str]
-        ) -> Response:
+        ) -> HttpResponseBase:
             _pass_door(route, credential, door)
             credential.actor.require(power)
             args = validated(query, parsing.query(request))
@@ -141,11 +145,13 @@ def endpoint(
                 result = act(route, Call(request, credential, args, paging, once), *path.values())
             except Repeated as repeated:
                 return Response(repeated.answer, status, headers={"Idempotent-Replayed": "true"})
+            if streams:
+                return cast(HttpResponseBase, result)
             return Response(shared(answer).to_representation(result) if answer else None, status)
 
         limited = [] if door is Door.OPEN or power is Power.OPERATE else [429]
         described = openapi.describe(
-            summary, power, body, query, answer, status, [*refusals, *limited], act.__name__
+            summary, power, body, query, answer, status, [*refusals, *limited], act.__name__, streams
         )
         return described(handle)
 

@@ -30,8 +30,11 @@ def describe(
     status: int,
     refusals: Sequence[int],
     method: str,
+    streams: str,
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     responses: dict[Any, Any] = {status: OpenApiResponse(answer, HTTPStatus(status).phrase)}
+    if streams:
+        responses = {(status, streams): OpenApiResponse({"type": "string"}, HTTPStatus(status).phrase)}
     parameters: list[Any] = [] if query is Empty else [query]
     if method == "post":
         refusals = [*refusals, 422]

@@ -50,7 +50,7 @@ def export(visit: Visit) -> StreamingHttpResponse:
     return csv_download(f"{visit.org.slug}-activity-{visit.now:%Y-%m-%d}.csv", EXPORT_COLUMNS, rows)
 
 
-def _exported(actor: Actor, entries: QuerySet[Entry]) -> Iterator[Row]:
+def _exported(actor: Actor, entries: QuerySet[Entry]) -> Iterator[list[Row]]:
     """Page by page, so that a slow download holds no transaction open."""
 
     def as_row(entry: Entry) -> Row:
@@ -68,7 +68,7 @@ def _exported(actor: Actor, entries: QuerySet[Entry]) -> Iterator[Row]:
     cursor: str | None = ""
     while cursor is not None:
         page = page_of(entries, as_row, cursor, EXPORT_ROWS_PER_QUERY)
-        yield from page.data
+        yield page.data
         cursor = page.next
 
 

@@ -1,10 +1,12 @@
 from django.urls import path
 
+from dashboard import exports
 from dashboard.usage import brake, page
 
 urlpatterns = [
     path("usage", page.usage, name="usage"),
     path("usage/figures", page.figures, name="usage_figures"),
+    path("usage/export", exports.usage_export, name="usage_export"),
     path("usage/keys/<slug:key_id>/stop", brake.stop, name="stop_from_usage"),
     path("usage/keys/<slug:key_id>/start", brake.start, name="start_from_usage"),
     path("banners", page.banners, name="banners"),

@@ -1,0 +1,130 @@
+"""The ledger's own rows in a stretch of time, a page at a time along the index `charges_by_time`."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from datetime import datetime
+from decimal import Decimal
+
+from django.db.models import Q, QuerySet
+
+from accounts.actors import Actor, Power
+from billing.models import Charge
+from billing.spreads import Metered
+from core.clock import EPOCH, HOUR, MILLISECOND
+from core.paging import DEFAULT_PAGE_SIZE, Page
+from core.refusals import InvalidRequest
+
+ROWS_PER_QUERY = 500
+# How far one query may read on, looking for rows that match a filter.
+ROWS_SEARCHED_PER_QUERY = 20_000
+
+# A charge's start and id.
+Position = tuple[datetime, str]
+
+
+@dataclass(slots=True)
+class ChargeView:
+    """A `Charge`. Where the range cuts a session's, its times, quantity and amount are the part inside."""
+
+    id: str
+    cause: str
+    cause_id: str
+    session_id: str
+    project: str
+    key_id: str
+    key_name: str
+    client: str
+    server: str
+    tool: str
+    meter: str
+    billable: bool
+    amount_nanos: int
+    unpriced: bool
+    quantity: Decimal | None
+    price_nanos: int | None
+    per: int
+    started_at: datetime
+    ended_at: datetime
+    metered_from: datetime | None
+    recorded_at: datetime
+    invoice_month: str
+    reason: str
+
+
+_COLUMNS = [field.name for field in fields(ChargeView)]
+
+
+def page(
+    actor: Actor,
+    start: datetime,
+    end: datetime,
+    filters: Mapping[str, object],
+    cursor: str | None = None,
+    limit: int = DEFAULT_PAGE_SIZE,
+) -> Page[ChargeView]:
+    """Newest first. `filters` are lookups on `Charge`, such as `engine.usage.selection` gives."""
+    actor.require(Power.MANAGE)
+    matching = _matching(actor.org_id, start, end, filters).order_by("-started_at", "-id")
+    if cursor:
+        instant, charge_id = _position(cursor)
+        matching = matching.filter(Q(started_at__lt=instant) | Q(id__lt=charge_id), started_at__lte=instant)
+    found = _read(matching.filter(started_at__gt=start - HOUR, started_at__lt=end), limit + 1)
+    following = _cursor(found[limit - 1]) if len(found) > limit else None
+    return Page([_cut(charge, start, end) for charge in found[:limit]], following)
+
+
+def batches(
+    org_id: int, start: datetime, end: datetime, filters: Mapping[str, object]
+) -> Iterator[list[ChargeView]]:
+    """All of them, oldest first. Each batch, which may be empty, takes a few short queries."""
+    matching = _matching(org_id, start, end, filters).order_by("started_at", "id")
+    # A session's charge covers at most an hour.
+    for since, until in _stretches(org_id, start - HOUR, end):
+        inside = matching.filter(started_at__lt=until)
+        found = _read(inside.filter(started_at__gte=since), ROWS_PER_QUERY)
+        while len(found) == ROWS_PER_QUERY:
+            instant, charge_id = found[-1].started_at, found[-1].id
+            yield [_cut(charge, start, end) for charge in found]
+            # As one query, this would read again all that shares the instant, however much that is.
+            found = _read(matching.filter(started_at=instant, id__gt=charge_id), ROWS_PER_QUERY)
+            found += _read(inside.filter(started_at__gt=instant), ROWS_PER_QUERY - len(found))
+        yield [_cut(charge, start, end) for charge in found]
+
+
+def _stretches(org_id: int, start: datetime, end: datetime) -> Iterator[tuple[datetime, datetime]]:
+    times = Charge.of(org_id).order_by("started_at").values_list("started_at", flat=True)
+    while start < end:
+        ahead = times.filter(started_at__gte=start, started_at__lt=end)[ROWS_SEARCHED_PER_QUERY:].first()
+        until = ahead + MILLISECOND if ahead else end
+        yield start, until
+        start = until
+
+
+def _matching(org_id: int, start: datetime, end: datetime, filters: Mapping[str, object]) -> QuerySet[Charge]:
+    """Callers bound `started_at`, once each way, so that the database starts at the right place."""
+    charges = Charge.of(org_id).filter(Q(started_at__gte=start) | Q(ended_at__gt=start), **filters)
+    return charges if start < end else charges.none()
+
+
+def _read(charges: QuerySet[Charge], most: int) -> list[ChargeView]:
+    return [ChargeView(*row) for row in charges.values_list(*_COLUMNS)[:most]]
+
+
+def _cut(charge: ChargeView, start: datetime, end: datetime) -> ChargeView:
+    if charge.metered_from and (charge.started_at < start or charge.ended_at > end):
+        start, end = max(start, charge.started_at), min(end, charge.ended_at)
+        part = Metered(charge.metered_from, start, end, charge.price_nanos or 0, charge.per)
+        charge.started_at, charge.ended_at, charge.amount_nanos = start, end, part.total_nanos
+        charge.quantity = Decimal((end - start) // MILLISECOND) / 1000
+    return charge
+
+
+def _cursor(charge: ChargeView) -> str:
+    return f"{(charge.started_at - EPOCH) // MILLISECOND}-{charge.id}"
+
+
+def _position(cursor: str) -> Position:
+    if not (found := re.fullmatch("([0-9]{1,14})-(chg_[0-9a-f-]+)", cursor)):
+        raise InvalidRequest({"cursor": "Give the `next` of an earlier page."})
+    return EPOCH + int(found[1]) * MILLISECOND, found[2]

@@ -1,0 +1,92 @@
+"""The FinOps Open Cost and Usage Specification (FOCUS), version 1.2. An empty cell is its null."""
+
+import json
+from datetime import datetime, timedelta
+from decimal import Decimal
+from functools import lru_cache
+
+from billing import months
+from billing.charges import ChargeView
+from billing.exports_context import Context
+from billing.meters import Meter
+from core.clock import MILLISECOND, start_of_month
+from core.money import to_text
+from core.spreadsheets import Row, plain_number
+
+COLUMNS = [
+    *("BilledCost", "EffectiveCost", "ListCost", "ContractedCost", "BillingCurrency"),
+    *("BillingAccountId", "BillingAccountName", "SubAccountId", "SubAccountName"),
+    *("BillingPeriodStart", "BillingPeriodEnd", "ChargePeriodStart", "ChargePeriodEnd"),
+    *("ChargeCategory", "ChargeClass", "ChargeDescription", "ChargeFrequency"),
+    *("ConsumedQuantity", "ConsumedUnit", "PricingQuantity", "PricingUnit"),
+    *("ListUnitPrice", "ContractedUnitPrice", "InvoiceId", "InvoiceIssuerName", "ProviderName"),
+    *("PublisherName", "ServiceCategory", "ServiceName", "Tags"),
+    *("x_Billable", "x_ChargeId", "x_KeyId", "x_KeyName", "x_SessionId", "x_Unpriced"),
+]
+SECOND = timedelta(seconds=1)
+CATEGORY_OF_METER = {"llm": "AI and Machine Learning", "proxy": "Networking"}
+CATEGORY_OF_PRODUCT = {"browsers": "Compute", "sandboxes": "Compute"}
+UNITS = {"second": "Seconds", "byte": "B", "action": "Actions", "call": "Requests", "unit": "Units"}
+
+
+def row(charge: ChargeView, context: Context) -> Row:
+    meter, amount = context.meter(charge), to_text(charge.amount_nanos)
+    adjusted = charge.cause == "adjustment"
+    own_month = months.name(charge.started_at)
+    billed_in = charge.invoice_month or own_month
+    price = None if charge.price_nanos is None else to_text(charge.price_nanos)
+    return [
+        # What isn't billable is paid to somebody else, and is on no invoice of this issuer's.
+        amount if charge.billable else "0.00",
+        *(amount, amount, amount, "USD"),
+        *(context.org.slug, context.org.name, charge.project, charge.project),
+        *_billing_period(billed_in),
+        _time(charge.started_at),
+        # FOCUS counts in whole seconds and leaves out a period's end.
+        _time(max(charge.started_at, charge.ended_at - MILLISECOND) + SECOND),
+        "Adjustment" if adjusted else "Usage",
+        "Correction" if billed_in != own_month else None,
+        charge.reason or f"{charge.meter}{f' in {charge.project}' if charge.project else ''}",
+        "One-Time" if adjusted else "Usage-Based",
+        *([None] * 4 if adjusted else _quantities(charge, meter)),
+        *(price, price, context.invoice_ids.get(charge.invoice_month)),
+        *(context.issuer, context.issuer, context.issuer),
+        CATEGORY_OF_METER.get(charge.meter)
+        or CATEGORY_OF_PRODUCT.get(meter.product if meter else "", "Other"),
+        charge.meter,
+        _tags(charge.client, charge.server, charge.tool),
+        "true" if charge.billable else "false",
+        *(charge.id, charge.key_id, charge.key_name),
+        charge.cause_id if charge.cause == "session" else charge.session_id,
+        "true" if charge.unpriced else "false",
+    ]
+
+
+def _quantities(charge: ChargeView, meter: Meter | None) -> Row:
+    """Consumed, and as priced. FOCUS wants them for all usage, so a stated amount is one unit."""
+    if charge.quantity is None or meter is None:
+        return ["1", "Units", "1", "Units"]
+    unit = UNITS.get(meter.unit, meter.unit)
+    priced_by = unit if charge.per == 1 else f"{charge.per} {unit}"
+    return [
+        plain_number(charge.quantity),
+        unit,
+        plain_number(charge.quantity / Decimal(charge.per)),
+        priced_by,
+    ]
+
+
+@lru_cache(maxsize=64)
+def _billing_period(month: str) -> tuple[str, str]:
+    start = months.start(month)
+    return _time(start), _time(start_of_month(start, 1))
+
+
+@lru_cache(maxsize=1024)
+def _tags(client: str, server: str, tool: str) -> str | None:
+    tags = {name: value for name, value in (("client", client), ("server", server), ("tool", tool)) if value}
+    return json.dumps(tags, ensure_ascii=False) if tags else None
+
+
+def _time(instant: datetime) -> str:
+    return f"{instant.isoformat()[:19]}Z"
