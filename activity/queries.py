@@ -2,9 +2,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet, TextField
+from django.db.models.fields.json import KT
+from django.db.models.functions import Cast
 
 from accounts.actors import Actor, Power
+from accounts.models import Key
 from activity.models import Entry
 from activity.sentences import sentence
 
@@ -37,7 +40,10 @@ def entries(
         # A key can be given any name, a person's too.
         rows = rows.filter(actor=person).exclude(actor_id__startswith="gk_")
     if project:
-        rows = rows.filter(project=project)
+        # An entry about a key's budget or rate limit names the key alone.
+        keys = Key.of(actor.org_id).filter(project=project).values("id")
+        rows = rows.alias(target=Cast(KT("data__target"), TextField()))
+        rows = rows.filter(Q(project=project) | Q(data__scope="key", target__in=keys))
     if start:
         rows = rows.filter(time__gte=start)
     if end:

@@ -15,6 +15,7 @@ from dashboard.budget_forms import BudgetForm, EditBudgetForm, NewBudgetForm
 from dashboard.layout import done
 from dashboard.scopes import tags_seen
 from dashboard.usage import show_usage
+from dashboard.usage.selection import Selection
 from engine.books import Books
 from engine.operations import budgets
 from engine.preview import Preview
@@ -22,19 +23,19 @@ from engine.preview import Preview
 
 @org_page(FORM, Power.MANAGE)
 def new(visit: Visit) -> HttpResponse:
-    form = NewBudgetForm(visit)
+    chosen, form = Selection.of(visit), NewBudgetForm(visit)
     warning = _unconfirmed(form)
     if not warning and (saved := form.submit(form.save)):
-        return _saved(visit, saved)
+        return _saved(visit, chosen, saved)
     return show_usage(visit, form=form, warning=warning, creating=True, tags_seen=tags_seen(visit))
 
 
 @org_page(FORM, Power.MANAGE)
 def edit(visit: Visit, budget_id: str) -> HttpResponse:
-    form = _edit_form(visit, budget_id)
+    chosen, form = Selection.of(visit), _edit_form(visit, budget_id)
     warning = _unconfirmed(form)
     if not warning and (saved := form.submit(form.save)):
-        return _saved(visit, saved)
+        return _saved(visit, chosen, saved)
     return show_usage(visit, budget_id, form=form, warning=warning, editing=budget_id)
 
 
@@ -57,8 +58,9 @@ def delete(visit: Visit, budget_id: str) -> HttpResponse:
     budget = queries.view(queries.budget(visit.actor, budget_id), visit.actor, visit.now)
     if not visit.posted:
         return show_usage(visit, budget_id, deleting=budget_id)
+    back = Selection.of(visit).url_of_budget()
     visit.write(lambda books: budgets.delete(books, visit.actor, budget_id))
-    return done(visit, f"{visit.url('usage')}#budgets", f"Deleted {budget.name}.")
+    return done(visit, back, f"Deleted {budget.name}.")
 
 
 @org_page(ACT)
@@ -82,8 +84,8 @@ def dismiss_banner(visit: Visit, alert_id: str) -> HttpResponse:
     return redirect(back)
 
 
-def _saved(visit: Visit, budget: BudgetView) -> HttpResponse:
-    url = f"{visit.url('usage')}?budget={budget.id}#{budget.id}"
+def _saved(visit: Visit, chosen: Selection, budget: BudgetView) -> HttpResponse:
+    url = chosen.url_of_budget(budget.id)
     if budget.state == "exceeded" and budget.action == Budget.Action.BLOCK:
         warning = f"Saved {budget.name}. It has nothing left, so it blocks new work from now on."
         return done(visit, url, warning, messages.WARNING)

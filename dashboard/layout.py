@@ -19,12 +19,13 @@ TABS = {
     "projects": "Projects",
     "sessions": "Sessions",
     "limits": "Limits",
+    "billing": "Billing",
     "activity": "Activity",
     "people": "People",
     "webhooks": "Webhooks",
     "tokens": "Tokens",
 }
-MANAGERS_TABS = {"webhooks"}
+MANAGERS_TABS = {"billing", "webhooks"}
 MOST_CONTACTS = 3
 METERS_PER_PAGE = 25
 
@@ -65,6 +66,7 @@ def turned_to(visit: Visit, rows: dict[str, Any], row_id: str) -> Page:
 
 
 def _contacts(visit: Visit) -> list[str]:
-    """Owners first."""
+    """Those who have joined, owners first. Until one has, there is only the invited owner to ask."""
     managers = people.members(visit.actor).filter(role__in=[Role.OWNER, Role.ADMIN]).order_by("-role", "id")
-    return list(managers.values_list("email", flat=True)[:MOST_CONTACTS])
+    emails = managers.values_list("email", flat=True)
+    return list(emails.filter(user__isnull=False)[:MOST_CONTACTS] or emails[:1])

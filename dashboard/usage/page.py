@@ -8,6 +8,7 @@ from billing import ledger
 from billing.spenders import SCOPE_COLUMNS
 from budgets import queries as budgets
 from dashboard.access import READ, Visit, org_page
+from dashboard.billing.reconciliation import reconcile
 from dashboard.layout import show, turned_to
 from dashboard.meters import Meter, meters
 from dashboard.usage import charts
@@ -52,6 +53,7 @@ def show_usage(visit: Visit, budget_id: str = "", refreshing: bool = False, **co
         live = live_sessions(actor, chosen)
         recent = last_hour(actor, chosen, keys, held, live) if actor.manages and chosen.is_current else None
         earlier = [] if refreshing else earlier_months(actor, chosen)
+        reconciliation = reconcile(actor, start, now) if actor.manages and not chosen.filters else None
     found = meters(views, {key.id: key.project for key in keys.values()}, running_out)
     page = turned_to(visit, {meter.budget.id: meter for meter in found}, budget_id)
     limit = _limit(found, chosen)
@@ -61,8 +63,12 @@ def show_usage(visit: Visit, budget_id: str = "", refreshing: bool = False, **co
         refreshing=refreshing,
         refresh_url=f"{visit.url('usage_figures')}?{chosen.query(page=str(page.number))}",
         chosen=chosen,
+        # A budget's forms carry the month and the filters there and back.
+        kept_query=chosen.url().removeprefix(chosen.path),
+        cancel_url=chosen.url_of_budget(budget_id),
         chips=_chips(chosen, keys, spent),
         blocking=[meter.budget for meter in found if meter.state == "blocked"],
+        refusing=any(meter.state == "refused" for meter in found),
         stopped_keys=sorted((key for key in keys.values() if key.stopped_at), key=lambda key: key.name),
         usage=totals,
         live_sessions=live.total(),
@@ -71,6 +77,7 @@ def show_usage(visit: Visit, budget_id: str = "", refreshing: bool = False, **co
         meters=page,
         rankings=rankings(actor, chosen, spent, held),
         earlier_months=earlier,
+        reconciliation=reconciliation,
         **_charts(totals, chosen, limit),
         **context,
     )

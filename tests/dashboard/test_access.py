@@ -79,7 +79,7 @@ def test_a_member_is_offered_no_management_and_is_refused_it(acme, member):
     assert acme.owner.list("/v1/activity") == log
 
 
-def test_a_member_sees_no_amount_percentage_or_geometry_on_any_page(acme, owner, member, clock):
+def test_a_member_sees_no_amount_percentage_or_geometry_on_any_page(acme, owner, admin, member, clock):
     budget = acme.budget("213.57", notifyAt=[80])
     acme.budget("200", "project", target="proxima", action="notify", notifyAt=[70])
     daily = acme.budget("213", "tool", target="github__search", period="daily", timezone="Asia/Kolkata")
