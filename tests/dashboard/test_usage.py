@@ -1,8 +1,4 @@
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
-
 from dashboard import layout
-from tests.support.pages import TABS
 
 
 def meter_ids(page):
@@ -82,26 +78,3 @@ def test_a_deleted_keys_spend_stays_under_its_name(acme, owner):
     assert page.one(id="total").text == "$8.00"
     assert page.one(id="by-key").one("li").text == "agent $8.00"
     acme.new_key().hold("3", 402)
-
-
-def test_no_page_makes_more_queries_for_more_rows(acme, owner):
-    def add_rows(number):
-        acme.owner.create("/v1/projects", slug=f"p{number}")
-        key = acme.new_key(f"key {number}", f"p{number}")
-        acme.budget("1", "key", target=key.key_id, notifyAt=[5])
-        key.spend("0.10")
-        key.start()
-        owner.fill("tokens/new", name=f"token {number}")
-
-    def queries(tab):
-        with CaptureQueriesContext(connection) as made:
-            owner.open(tab)
-        return len(made)
-
-    add_rows(0)
-    before = [queries(tab) for tab in TABS]
-    for number in range(1, 5):
-        add_rows(number)
-
-    assert all(before)
-    assert [queries(tab) for tab in TABS] == before

@@ -1,0 +1,118 @@
+# ruff: noqa: F811
+"""What holds of every page. A new tab, and each form that it opens, is covered by itself."""
+
+import re
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from dashboard.layout import TABS
+from tests.support.browser import browser, chromium, page  # noqa: F401
+from tests.support.pages import join_in_browser
+from tests.support.receivers import receiving
+
+PHONE, DESK = {"width": 360, "height": 740}, {"width": 1200, "height": 900}
+
+
+@pytest.fixture
+def receiver(settings):
+    settings.WEBHOOKS_ALLOW_PRIVATE = True
+    with receiving() as server:
+        yield server
+
+
+def add_rows(operator, acme, receiver, number):
+    """One more of everything that a page lists."""
+    name = f"a-name-that-is-far-too-long-for-one-line-of-a-phone-{number}"
+    acme.owner.create("/v1/projects", slug=name)
+    key = acme.new_key(name, name)
+    acme.budget("1", "key", target=key.key_id, notifyAt=[5])
+    acme.budget("0.05", "tool", target=f"github__{name}", action="notify", period="daily")
+    acme.owner.create("/v1/rate-limits", scope="key", target=key.key_id, callsPerMinute=60)
+    webhook = acme.owner.create("/v1/webhooks", url=receiver.url)
+    key.spend("0.10", client=name, server="github", tool=name)
+    key.start()
+    key.spend("5", 402)
+    acme.owner.put(f"/v1/keys/{acme.new_key(f'stopped {number}', name).key_id}/stop", reason="Looping")
+    operator.create("/v1/operator/orgs/acme/members", email=f"{name}@acme.example", role="member")
+    return f"webhooks/{webhook['id']}"
+
+
+def test_no_page_makes_more_queries_for_more_rows(receiver, operator, acme, owner, member):
+    def queries(person, path):
+        with CaptureQueriesContext(connection) as made:
+            person.get(person.home.join(path))
+        return len(made)
+
+    def counts(number):
+        add_rows(operator, acme, receiver, number)
+        owner.fill("tokens/new", name=f"token {number}")
+        acme.owner.post(f"/v1/{history}/test")
+        paths = [*TABS, history, "usage/figures", "budgets/new", "rate-limits/new"]
+        return {(person.email, path): queries(person, path) for person in (owner, member) for path in paths}
+
+    history = add_rows(operator, acme, receiver, 0)
+    few = counts(1)
+    add_rows(operator, acme, receiver, 2)
+
+    assert all(few.values())
+    assert counts(3) == few
+
+
+class Inspector:
+    def __init__(self, page):
+        self.page, self.faults = page, []
+        # An init script is exempt from the Content-Security-Policy.
+        page.add_init_script(Axe().axe_script)
+
+    def inspect(self, url, within="html"):
+        assert self.page.goto(url).ok, url
+        # Colours alone differ between the schemes.
+        for scheme, size, rules in [("light", DESK, {}), ("dark", PHONE, {"runOnly": ["color-contrast"]})]:
+            self.page.emulate_media(color_scheme=scheme)
+            self.page.set_viewport_size(size)
+            self.faults += [(url, scheme, *fault) for fault in self.serious_violations(within, rules)]
+        if self.page.evaluate("document.documentElement.scrollWidth") > PHONE["width"]:
+            self.faults.append((url, "scrolls sideways"))
+
+    def serious_violations(self, within, rules):
+        found = self.page.evaluate(
+            "([within, options]) => axe.run(within, options).then((results) => results.violations)",
+            [within, {"resultTypes": ["violations"], "preload": False, **rules}],
+        )
+        return [
+            (violation["id"], node["html"][:200])
+            for violation in found
+            for node in violation["nodes"]
+            if node["impact"] in ("serious", "critical")
+        ]
+
+    def forms(self):
+        """The address of one of each kind of form that the page opens."""
+        links = self.page.locator("a[href$='#form']").evaluate_all("links => links.map(({ href }) => href)")
+        return {re.sub(r"/o/acme/([^/]+)/[^/]+/", r"\1/", link): link for link in links}
+
+
+def test_every_page_empty_and_full_passes_axe_and_fits_a_phone(receiver, live_server, operator, acme, page):
+    inspector, home, forms = Inspector(page), f"{live_server.url}/o/acme", {}
+    for path in ["accounts/login/", "accounts/password/reset/"]:
+        inspector.inspect(f"{live_server.url}/{path}")
+    join_in_browser(page, live_server.url, acme)
+    for tab in TABS:
+        inspector.inspect(f"{home}/{tab}", "#main")
+
+    history = add_rows(operator, acme, receiver, 0)
+    acme.owner.post(f"/v1/{history}/test")
+    for path in [*TABS, history]:
+        inspector.inspect(f"{home}/{path}")
+        forms |= inspector.forms()
+    for url in forms.values():
+        inspector.inspect(url, "#form")
+
+    assert len(forms) > len(TABS)
+    assert inspector.faults == []
+
+    page.evaluate("main.append(document.createElement('button'))")
+    assert inspector.serious_violations("#main", {"runOnly": ["button-name"]})
