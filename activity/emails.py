@@ -14,7 +14,7 @@ from core.clock import in_words
 
 @dataclass(frozen=True, slots=True)
 class Wording:
-    """`subject` and `page` are formatted with the entry's data, and with `budget` if it is about one."""
+    """`subject` and `page` are formatted with the entry's data, and `budget` or `document` if it has one."""
 
     subject: str
     advice: str
@@ -51,6 +51,11 @@ MAILED = {
     "limit.declined": Wording(
         "Your request for {value:,} {label} was declined", "See your limits, or ask again:", "limits"
     ),
+    "invoice.issued": Wording(
+        "Your {document} for {month} is ready",
+        "See its lines and the charges behind them, or print it:",
+        "billing/invoices/{invoiceId}",
+    ),
 }
 
 
@@ -60,6 +65,8 @@ def message(recipient: str, entries: list[Entry]) -> EmailMessage:
     wording, org, data = MAILED[chief.type], chief.org, dict(chief.data)
     if "budgetId" in data:
         data["budget"] = capitalised(budget_name(data["scope"], data["targetName"], data["period"]))
+    if "invoiceId" in data:
+        data["document"] = "credit note" if data["total"].startswith("-") else "invoice"
     context = {
         "org": org,
         "events": [

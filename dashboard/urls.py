@@ -6,6 +6,7 @@ from dashboard import activity, budgets, limits, people, projects, rate_limits, 
 org_pages: list[URLPattern | URLResolver] = [
     path("", RedirectView.as_view(pattern_name="usage")),
     path("", include("dashboard.usage.urls")),
+    path("", include("dashboard.billing.urls")),
     path("budgets/new", budgets.new, name="new_budget"),
     path("budgets/preview", budgets.preview, name="preview_budget"),
     path("budgets/<slug:budget_id>/preview", budgets.preview, name="preview_budget"),

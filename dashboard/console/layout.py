@@ -13,11 +13,11 @@ from limits.models import LimitRequest
 from limits.queries import all_requests, stops
 
 # The pages of one organisation, by the name of their template and their URL.
-SECTIONS = {"org": "Overview", "ledger": "Ledger", "activity": "Activity"}
+SECTIONS = {"org": "Overview", "ledger": "Ledger", "org_meters": "Meters", "activity": "Activity"}
 
 
-def show(request: HttpRequest, name: str, **context: Any) -> HttpResponse:
-    """`name` is that of both the template and the page's own URL."""
+def show(request: HttpRequest, name: str, template: str = "", **context: Any) -> HttpResponse:
+    """`name` is that of the page's own URL and, unless told, of its template."""
     frame = {
         "tab": name,
         "tab_url": reverse(f"console:{name}", args=[context["org"].slug] if "org" in context else []),
@@ -25,7 +25,7 @@ def show(request: HttpRequest, name: str, **context: Any) -> HttpResponse:
         "pending_count": all_requests(OPERATOR).filter(status=LimitRequest.Status.PENDING).count(),
     }
     status = 400 if "form" in context and context["form"].errors else 200
-    return render(request, f"console/{name}.html", frame | context, status=status)
+    return render(request, f"console/{template or name}.html", frame | context, status=status)
 
 
 def show_section(visit: Visit, name: str, **context: Any) -> HttpResponse:

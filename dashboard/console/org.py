@@ -68,12 +68,6 @@ def new_member(request: HttpRequest, slug: str) -> HttpResponse:
 
 
 @console_page(READ)
-def ledger(request: HttpRequest, slug: str) -> HttpResponse:
-    visit, chosen = visit_to(request, slug), ListFilter(request.GET).checked()
-    return show_section(visit, "ledger", page=queries.ledger_page(visit.org.id, chosen["cursor"]), **chosen)
-
-
-@console_page(READ)
 def activity(request: HttpRequest, slug: str) -> HttpResponse:
     visit, chosen = visit_to(request, slug), ListFilter(request.GET).checked()
     return show_section(visit, "activity", page=_log(visit, chosen["cursor"]), **chosen)

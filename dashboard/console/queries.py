@@ -6,18 +6,10 @@ from typing import Any
 
 from accounts.actors import OPERATOR
 from accounts.models import Organisation
-from billing.models import Charge
 from core.clock import start_of_month
-from core.paging import DEFAULT_PAGE_SIZE, Page
-from core.refusals import InvalidRequest
 from limits.catalogue import CONCURRENCY, LIMITS
 from limits.models import LimitRequest
 from limits.queries import Stop, stops
-
-LEDGER_COLUMNS = (
-    "id", "started_at", "ended_at", "meter", "billable", "cause", "cause_id", "project", "key_name", "tool",
-    "amount_nanos", "unpriced",
-)  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,18 +46,3 @@ def glance(org: Organisation, now: datetime) -> Glance:
 def with_present_value(asked: LimitRequest) -> dict[str, Any]:
     limit = LIMITS[asked.limit]
     return {"asked": asked, "label": limit.label, "present": limit.of(asked.org)}
-
-
-def ledger_page(org_id: int, cursor: str) -> Page[dict[str, Any]]:
-    """In the order of the ledger's one index, by time. By id, each page would sort all of it."""
-    rows = Charge.of(org_id)
-    if cursor:
-        last = rows.filter(pk=cursor).first()
-        if last is None:
-            raise InvalidRequest({"cursor": "Give the `next` of an earlier page."})
-        rows = rows.filter(started_at__lte=last.started_at).exclude(
-            started_at=last.started_at, pk__gte=last.pk
-        )
-    found = list(rows.order_by("-started_at", "-pk").values(*LEDGER_COLUMNS)[: DEFAULT_PAGE_SIZE + 1])
-    shown = found[:DEFAULT_PAGE_SIZE]
-    return Page(OPERATOR.shown(shown), shown[-1]["id"] if len(found) > len(shown) else None)

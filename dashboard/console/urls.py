@@ -1,7 +1,7 @@
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-from dashboard.console import limit_requests, login, org, orgs
+from dashboard.console import invoices, ledger, limit_requests, login, meters, org, orgs
 
 app_name = "console"
 
@@ -10,7 +10,15 @@ org_pages = [
     path("<slug:product>/stop", org.stop, name="stop"),
     path("<slug:product>/restart", org.restart, name="restart"),
     path("members/new", org.new_member, name="new_member"),
-    path("ledger", org.ledger, name="ledger"),
+    path("ledger", ledger.ledger, name="ledger"),
+    path("adjustments/new", ledger.adjust, name="adjust"),
+    path("meters", meters.listed, name="org_meters"),
+    path("meters/new", meters.edit),
+    path("meters/<slug:key>/edit", meters.edit),
+    path("invoices/<slug:invoice_id>", invoices.invoice, name="invoice"),
+    path("invoices/<slug:invoice_id>/mark", invoices.mark, name="mark_invoice"),
+    path("invoices/<slug:invoice_id>/void", invoices.void, name="void_invoice"),
+    path("billing/<slug:month>/lines/<str:line_key>", invoices.line, name="invoice_line"),
     path("activity", org.activity, name="activity"),
 ]
 
@@ -22,6 +30,11 @@ urlpatterns = [
     path("operator/new-org", orgs.new, name="new_org"),
     path("operator/orgs/<slug:slug>", org.overview, name="org"),
     path("operator/orgs/<slug:slug>/", include(org_pages)),
+    path("operator/meters", meters.listed, name="meters"),
+    path("operator/meters/new", meters.edit),
+    path("operator/meters/<slug:key>/edit", meters.edit),
+    path("operator/invoices", invoices.listed, name="invoices"),
+    path("operator/invoices/issuer", invoices.edit_issuer, name="edit_issuer"),
     path("operator/limit-requests", limit_requests.pending, name="limit_requests"),
     path("operator/limit-requests/<slug:request_id>", limit_requests.decide, name="decide"),
 ]

@@ -17,7 +17,7 @@ from engine import founding
 from engine.books import Books
 from engine.operations import budgets, holds, sessions
 from engine.operations.holds import Work
-from kuiper.demo import agents
+from kuiper.demo import agents, billing
 from kuiper.demo.agents import AGENTS, Stint
 from kuiper.demo.company import Company
 from kuiper.demo.past import wind_to
@@ -49,9 +49,11 @@ def seed(now: datetime) -> str:
 
 def _live(books: Books, now: datetime) -> Company:
     company = Company(books, _zone_with_time_left(now))
+    billing.name_the_parties(company)
     dice = Random(0)
     decisions = [(now - days_ago * DAY, decide) for days_ago, decide in company.decisions()]
     steps = [*decisions, *_routine(company, dice, now), *_last_hour(company, dice, now)]
+    steps += billing.corrections(company, now)
     for instant, step in sorted(steps, key=lambda step: step[0]):
         if instant > books.now:
             wind_to(books, instant)

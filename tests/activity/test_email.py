@@ -144,3 +144,20 @@ def test_somebody_who_is_no_longer_an_admin_is_not_sent_what_was_waiting(acme, m
     Membership.across_tenants.filter(email=ADMIN).update(role="member")
 
     assert (len(subjects(mail)), subjects(mail, ADMIN)) == (1, [])
+
+
+@pytest.mark.parametrize(("total", "document"), [("12.50", "invoice"), ("-3.00", "credit note")])
+def test_an_issued_invoice_goes_out_once_by_email_and_webhook(
+    acme, operator, mail, receiver, clock, total, document
+):
+    acme.owner.create("/v1/webhooks", url=receiver.url, types=["invoice.issued"])
+    operator.create("/v1/operator/orgs/acme/adjustments", amount=total, reason="Agreed")
+    clock.set("2027-02-01T01:10:00Z")
+    for _ in range(2):
+        tasks.sweep()
+        assert subjects(mail) == [f"[Acme] Your {document} for 2027-01 is ready"]
+
+    [invoice], [post] = acme.owner.list("/v1/invoices"), receiver.posts
+    assert sorted(message["To"] for message in mail.messages) == [ADMIN, OWNER]
+    assert f"https://kuiper.example/o/acme/billing/invoices/{invoice['id']}" in mail.messages[0].get_content()
+    assert (post.json["data"]["invoiceId"], post.json["data"]["total"]) == (invoice["id"], total)

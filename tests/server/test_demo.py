@@ -127,3 +127,13 @@ def test_a_real_organisation_called_demo_is_not_taken_over(operator):
     make_tenant(operator, "demo")
     with pytest.raises(CannotStart, match="needs the slug 'demo'"):
         start()
+
+
+def test_the_demo_has_invoices_with_both_parties_a_credit_and_late_usage(http):
+    owner = demo_owner(http, start())
+
+    latest = owner.list("/v1/invoices")[0]
+
+    assert (latest["issuer"]["name"], latest["billTo"]["name"]) == ("Example Browser Cloud", "Demo Ltd")
+    assert latest["lines"][-1]["amount"] == "-1.50"
+    assert owner.get("/v1/bill")["lines"][-1]["description"] == "proxy in vega, late usage from December 2026"

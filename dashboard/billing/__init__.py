@@ -1,0 +1,1 @@
+"""The Billing tab. The console shows the same invoices, charges and prices."""

@@ -1,0 +1,76 @@
+"""A month's bill, issued or not, and the charges behind each of its lines."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db.models import QuerySet
+
+from billing import invoices, months
+from billing.invoices import InvoiceView
+from billing.lines import Line
+from billing.models import Charge, Invoice
+from core.clock import start_of_month
+from core.paging import DEFAULT_PAGE_SIZE, Page
+from core.refusals import InvalidRequest, NotFound
+from dashboard.access import Visit
+from dashboard.forms import ListFilter
+
+
+def open_months(now: datetime) -> list[str]:
+    """This month and, until it closes, the one before."""
+    return sorted({months.name(now), months.name(now - months.CLOSING_DELAY)}, reverse=True)
+
+
+def key_of(line: Line) -> str:
+    """Unlike its position, this stays the same while the bill grows, and once it is issued."""
+    parts = (line.month, line.project, line.meter, line.price_nanos, line.per)
+    return line.charge_id or ".".join("" if part is None else str(part) for part in parts).rstrip(".")
+
+
+def behind_line(visit: Visit, month: str, line_key: str) -> dict[str, Any]:
+    """What `billing/line.html` shows, to an owner, an admin or the operator."""
+    cursor = ListFilter(visit.request.GET).checked()["cursor"]
+    bill = visit.actor.shown(_bill(visit, month))
+    for line in bill.lines:
+        if key_of(line) == line_key:
+            page = charges_page(_charges(visit.org.id, month, line), cursor)
+            return {"bill": bill, "line": line, "page": visit.actor.shown(page), "cursor": cursor}
+    raise NotFound.of("line")
+
+
+def charges_page(rows: QuerySet[Charge], cursor: str) -> Page[dict[str, Any]]:
+    """In the order of the ledger's one index, by time. By id, each page would sort all of it."""
+    if cursor:
+        last = rows.filter(pk=cursor).first()
+        if last is None:
+            raise InvalidRequest({"cursor": "Give the `next` of an earlier page."})
+        rows = rows.filter(started_at__lte=last.started_at).exclude(
+            started_at=last.started_at, pk__gte=last.pk
+        )
+    found = list(rows.order_by("-started_at", "-pk").values()[: DEFAULT_PAGE_SIZE + 1])
+    shown = [dict(row) for row in found[:DEFAULT_PAGE_SIZE]]
+    return Page(shown, shown[-1]["id"] if len(found) > len(shown) else None)
+
+
+def _bill(visit: Visit, month: str) -> InvoiceView:
+    if month in open_months(visit.now):
+        return invoices.draft(visit.org, month, visit.now)
+    for row in Invoice.of(visit.org.id).filter(month=month):
+        return invoices.view(row)
+    raise NotFound.of("invoice")
+
+
+def _charges(org_id: int, invoice_month: str, line: Line) -> QuerySet[Charge]:
+    charges = Charge.of(org_id)
+    if line.charge_id:
+        return charges.filter(pk=line.charge_id)
+    start = months.start(line.month)
+    return charges.filter(
+        started_at__gte=start,
+        started_at__lt=start_of_month(start, 1),
+        invoice_month=invoice_month,
+        project=line.project or "",
+        meter=line.meter,
+        price_nanos=line.price_nanos,
+        **({"per": line.per} if line.per else {}),
+    ).exclude(cause=Charge.Cause.ADJUSTMENT)

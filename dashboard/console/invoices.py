@@ -1,0 +1,101 @@
+"""Every organisation's invoices, and whom they are from."""
+
+from dataclasses import asdict
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from accounts.actors import OPERATOR
+from billing import invoices
+from billing.models import Invoice
+from core.lookups import one
+from core.paging import page_of
+from core.refusals import InvalidRequest, InvalidState
+from dashboard.access import ACT, FORM, READ, Visit
+from dashboard.billing import bills
+from dashboard.console.access import console_page, visit_to
+from dashboard.console.billing_forms import InvoiceFilter, IssuerForm
+from dashboard.console.layout import show
+from dashboard.layout import done
+from engine import tasks
+from engine.operations import billing
+
+
+@console_page(READ)
+def listed(request: HttpRequest) -> HttpResponse:
+    return _show_all(request)
+
+
+@console_page(FORM)
+def edit_issuer(request: HttpRequest) -> HttpResponse:
+    posted = request.POST if request.method == "POST" else None
+    form = IssuerForm(posted, initial=asdict(invoices.issuer()), label_suffix="")
+    if form.is_valid():
+        # A month that is overdue closes with the details that were in force at its time.
+        tasks.catch_up_all()
+        billing.set_issuer(OPERATOR, **form.cleaned_data)
+        messages.success(request, "Saved. Invoices from now on will carry these details.")
+        return redirect("console:invoices")
+    form.fields[next(iter(form.errors), "name")].widget.attrs["autofocus"] = True
+    return _show_all(request, form=form)
+
+
+@console_page(READ)
+def invoice(request: HttpRequest, slug: str, invoice_id: str) -> HttpResponse:
+    return _show_one(visit_to(request, slug), invoice_id)
+
+
+@console_page(READ)
+def line(request: HttpRequest, slug: str, month: str, line_key: str) -> HttpResponse:
+    behind = bills.behind_line(visit_to(request, slug), month, line_key)
+    return show(request, "invoices", template="line", **behind)
+
+
+@console_page(ACT)
+def mark(request: HttpRequest, slug: str, invoice_id: str) -> HttpResponse:
+    status = request.POST.get("status", "")
+    if status not in (Invoice.Status.OPEN, Invoice.Status.PAID):
+        raise InvalidRequest({"status": "Choose open or paid."})
+    return _set_status(visit_to(request, slug), invoice_id, status)
+
+
+@console_page(FORM)
+def void(request: HttpRequest, slug: str, invoice_id: str) -> HttpResponse:
+    visit = visit_to(request, slug)
+    if visit.posted:
+        return _set_status(visit, invoice_id, Invoice.Status.VOID.value)
+    return _show_one(visit, invoice_id, voiding=True)
+
+
+def _set_status(visit: Visit, invoice_id: str, status: str) -> HttpResponse:
+    back = visit.url("console:invoice", invoice_id)
+    try:
+        visit.write(lambda books: billing.set_invoice_status(books, OPERATOR, invoice_id, status=status))
+    except InvalidState as refusal:
+        return done(visit, back, refusal.detail, messages.WARNING)
+    return done(visit, back, f"Marked it as {status}.")
+
+
+def _show_one(visit: Visit, invoice_id: str, **context: Any) -> HttpResponse:
+    bill = OPERATOR.shown(invoices.view(one(Invoice.of(visit.org.id), invoice_id, "invoice")))
+    return show(visit.request, "invoices", template="invoice", bill=bill, **context)
+
+
+def _show_all(request: HttpRequest, **context: Any) -> HttpResponse:
+    chosen = InvoiceFilter(request.GET).checked()
+    slug = chosen.pop("org")
+    filters = {"status": chosen["status"], "org__slug": slug}
+    tasks.catch_up_all()
+    rows = invoices.all_invoices(OPERATOR).filter(**{name: value for name, value in filters.items() if value})
+    return show(
+        request,
+        "invoices",
+        page=OPERATOR.shown(page_of(rows, invoices.view, chosen["cursor"])),
+        statuses=Invoice.Status.choices,
+        org_slug=slug,
+        issuer=invoices.issuer(),
+        **chosen,
+        **context,
+    )

@@ -1,0 +1,41 @@
+"""What makes the demo's invoices worth opening: both parties, a credit, and usage that came late."""
+
+from collections.abc import Callable
+from datetime import datetime
+from decimal import Decimal
+
+from accounts.actors import OPERATOR
+from billing import invoices
+from core.clock import DAY, HOUR, start_of_month
+from core.money import to_nanos
+from engine.operations import billing, events
+from kuiper.demo.company import Company
+
+
+def name_the_parties(company: Company) -> None:
+    # The operator's details are the whole server's, so any that it has are kept.
+    if invoices.issuer() == invoices.Party():
+        billing.set_issuer(
+            OPERATOR,
+            name="Example Browser Cloud",
+            address="1 Example Street\nExampleton 00001",
+            notes="Pay within 30 days, quoting the reference. Questions: billing@operator.example",
+        )
+    billing.set_bill_to(
+        company.books,
+        company.owner,
+        name="Demo Ltd",
+        address="42 Sample Road\nSampleville 00042",
+        tax_id="XX123456789",
+    )
+
+
+def corrections(company: Company, now: datetime) -> list[tuple[datetime, Callable[[], object]]]:
+    """Either side of the latest turn of a month that is a few days old."""
+    books, turn = company.books, start_of_month(now - 3 * DAY)
+    credit = {"reason": "Browsers were slow to start for an afternoon", "project": "vega"}
+    late = events.Event("proxy-log-1", "proxy", Decimal(240_000_000), time=turn - 3 * HOUR, project="vega")
+    return [
+        (turn - 5 * DAY, lambda: billing.adjust(books, OPERATOR, amount_nanos=to_nanos("-1.50"), **credit)),
+        (turn + 2 * DAY, lambda: events.record(books, OPERATOR, [late])),
+    ]
