@@ -34,10 +34,10 @@ def download(
     columns, as_row = FORMATS[format]
     context = Context.of(org)
 
-    def batches() -> Iterator[list[Row]]:
+    def batches() -> Iterator[Iterator[Row]]:
         for batch in charges.batches(org.id, start, min(end, now + MILLISECOND), filters):
             # Ids are given out in order under the organisation's lock, so this needs no snapshot.
-            yield [as_row(charge, context) for charge in batch if serial_of(charge.id) <= org.serial]
+            yield (as_row(charge, context) for charge in batch if serial_of(charge.id) <= org.serial)
 
     kind = "usage" if format == "csv" else format
     name = f"invoice-{filters['invoice_month']}" if "invoice_month" in filters else f"{start:%Y-%m-%d}"

@@ -1,7 +1,7 @@
 """CSV downloads that are safe to open in a spreadsheet."""
 
 import io
-import logging
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 
@@ -13,11 +13,9 @@ from core.connections import give_back
 
 # Without it, Excel reads UTF-8 in the computer's own code page.
 BYTE_ORDER_MARK = "\ufeff"
-# Its quote is never closed and its line never ended, so that programs notice it as well as people.
-INCOMPLETE = '"INCOMPLETE: the server failed before the end of this file. Download it again.'
+ROWS_PER_TURN = 5
 
 Row = Sequence[object]
-logger = logging.getLogger(__name__)
 
 
 def csv_download(filename: str, header: Row, batches: Iterable[Iterable[Row]]) -> StreamingHttpResponse:
@@ -38,22 +36,22 @@ def plain_number(number: Decimal | None) -> str | None:
 
 
 def _chunks(header: Row, batches: Iterable[Iterable[Row]]) -> Iterator[str]:
-    """A reader may take any time over a chunk, so no database connection is kept meanwhile."""
+    """A failure is left to the server, which breaks the connection so that the file can't pass for whole."""
+    # Before each chunk, as the reader may take any time over it.
     give_back()
     yield BYTE_ORDER_MARK + _lines([header])
-    try:
-        for batch in batches:
-            give_back()
-            if lines := _lines(batch):
-                yield lines
-    except Exception:
-        # The status has been sent, and granian ends a body that raises as if it were whole.
-        logger.exception("A download failed part of the way through.")
+    for batch in batches:
         give_back()
-        yield INCOMPLETE
+        if lines := _lines(batch):
+            yield lines
 
 
 def _lines(rows: Iterable[Row]) -> str:
     buffer = io.StringIO()
-    csv.writer(buffer).writerows(rows)
+    writer = csv.writer(buffer)
+    for number, row in enumerate(rows):
+        writer.writerow(row)
+        if number % ROWS_PER_TURN == 0:
+            # Lets go of the GIL, for which an admission would otherwise wait 5 ms after each of its queries.
+            time.sleep(0)
     return buffer.getvalue()

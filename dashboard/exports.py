@@ -1,6 +1,7 @@
 """The API's export, for someone who is logged in."""
 
 from datetime import UTC, datetime
+from typing import Any
 
 from django import forms
 from django.http import StreamingHttpResponse
@@ -17,7 +18,7 @@ class UtcTime(forms.DateTimeField):
     input_formats = ["%Y-%m-%d"]
     default_error_messages = {"invalid": "Give a date or a time, such as 2027-01-31 or 2027-01-31T09:30:00Z."}
 
-    def to_python(self, value: str | None) -> datetime | None:
+    def to_python(self, value: Any) -> datetime | None:
         instant = super().to_python(value)
         if instant and not 1970 < instant.year < 9000:
             raise forms.ValidationError("Give a year from 1971 to 8999.")

@@ -80,7 +80,7 @@ def test_a_keys_name_is_never_a_formula(acme, admin):
 
 
 def test_a_long_download_comes_in_pieces_and_negative_amounts_stay_numbers():
-    pieces = list(csv_download("a.csv", ["a"], [["-0.12", Decimal("-3.5"), "-1+1"]] * 9000))
+    pieces = list(csv_download("a.csv", ["a"], [[["-0.12", Decimal("-3.5"), "-1+1"]] * 3000] * 3))
 
     assert len(pieces) > 1
     assert b"".join(pieces).decode("utf-8-sig") == "a\r\n" + "-0.12,-3.5,'-1+1\r\n" * 9000

@@ -18,7 +18,7 @@ class Sqlite:
         self.path = data_dir / "kuiper.sqlite3"
 
     def rows(self, query, *params):
-        with closing(sqlite3.connect(self.path, timeout=30)) as connection:
+        with closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as connection:
             return connection.execute(query.replace("%s", "?"), params).fetchall()
 
     @contextmanager
