@@ -1,6 +1,7 @@
 """Blocking I/O, and nothing else: what is sent and what an answer means are in `wire`."""
 
 import ssl
+from collections.abc import Iterator
 from typing import Self
 
 import httpx
@@ -8,7 +9,7 @@ import httpx
 from kuiper_client.credentials import Credentials
 from kuiper_client.errors import BadUsage, Unreachable
 from kuiper_client.resources import Item, Page
-from kuiper_client.wire import Answer, Listing, Request
+from kuiper_client.wire import Answer, Download, Listing, Request
 
 TIMEOUT_SECONDS = 30
 
@@ -43,6 +44,20 @@ class Connection:
         except (httpx.RequestError, httpx.InvalidURL, UnicodeError) as error:
             raise Unreachable(f"Can't reach Kuiper at {self.url}: {error}") from error
         return request.answer(self.url, response.status_code, response.headers, response.content)
+
+    def download(self, file: Download) -> Iterator[bytes]:
+        """Raises `Unreachable`, even after some pieces, unless all of it arrives."""
+        failure = f"Can't reach Kuiper at {self.url}"
+        try:
+            with self._http.stream(
+                "GET", self.url + file.request.target(), timeout=TIMEOUT_SECONDS
+            ) as response:
+                if not file.is_coming(response.status_code, response.headers):
+                    file.refuse(self.url, response.status_code, response.headers, response.read())
+                failure = f"The download from {self.url} broke off before its end"
+                yield from response.iter_bytes()
+        except (httpx.RequestError, httpx.InvalidURL, UnicodeError) as error:
+            raise Unreachable(f"{failure}: {error}") from error
 
     def collect(self, listing: Listing[Item], at_most: int | None = None) -> Page[Item]:
         found: Page[Item] | None = None

@@ -155,6 +155,48 @@ class Usage(Resource):
 
 
 @dataclass(frozen=True)
+class InvoiceLine(Resource):
+    description: str
+    month: str
+    project: str | None
+    meter: str
+    quantity: Decimal | None
+    unit: str | None
+    price: Decimal | None
+    per: int | None
+    amount: Decimal
+    exact_amount: Decimal
+
+
+@dataclass(frozen=True)
+class Party(Resource):
+    name: str
+    address: str
+    tax_id: str
+
+
+@dataclass(frozen=True)
+class Invoice(Resource):
+    id: str
+    number: int
+    month: str
+    status: str
+    issued_at: datetime
+    issuer: Party
+    bill_to: Party
+    total: Decimal
+    lines: list[InvoiceLine]
+
+
+@dataclass(frozen=True)
+class BillSoFar(Resource):
+    month: str
+    closes_at: datetime
+    total: Decimal
+    lines: list[InvoiceLine]
+
+
+@dataclass(frozen=True)
 class ActivityEntry(Resource):
     id: str
     type: str

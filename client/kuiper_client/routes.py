@@ -6,7 +6,9 @@ from typing import Any
 from kuiper_client.resources import (
     ActivityEntry,
     Applied,
+    BillSoFar,
     Budget,
+    Invoice,
     Key,
     LimitsReport,
     Me,
@@ -16,7 +18,7 @@ from kuiper_client.resources import (
     Session,
     Usage,
 )
-from kuiper_client.wire import Listing, Null, Request, segment
+from kuiper_client.wire import Download, Listing, Null, Request, segment
 
 
 def me() -> Request[Me]:
@@ -188,14 +190,33 @@ def usage(
     client: str | None = None,
     server: str | None = None,
     tool: str | None = None,
+    invoice: str | None = None,
 ) -> Request[Usage]:
     query = {"from": start, "to": end, "group_by": group_by, "project": project, "key": key}
     return Request(
         "GET",
         "/v1/usage",
         Usage.read,
-        query | {"meter": meter, "client": client, "server": server, "tool": tool},
+        query | {"meter": meter, "client": client, "server": server, "tool": tool, "invoice": invoice},
     )
+
+
+def export_of(usage: Request[Usage], *, format: str | None = None) -> Download:
+    """The charges that a request made by `usage` would sum up."""
+    query = {**usage.query, "group_by": None, "format": format}
+    return Download(Request("GET", "/v1/usage/export", lambda _: None, query), "text/csv")
+
+
+def invoices() -> Listing[Invoice]:
+    return Listing("/v1/invoices", Invoice)
+
+
+def invoice(invoice_id: str) -> Request[Invoice]:
+    return Request("GET", f"/v1/invoices/{segment(invoice_id)}", Invoice.read)
+
+
+def bill() -> Request[BillSoFar]:
+    return Request("GET", "/v1/bill", BillSoFar.read)
 
 
 def activity(

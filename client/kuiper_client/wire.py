@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NoReturn, TypeVar
 from urllib.parse import quote, urlencode
 
 from kuiper_client.errors import BadUsage, Refusal, Unreachable
@@ -82,6 +82,22 @@ class Listing(Generic[Item]):
             return Page([*items, *map(self.item.read, page["data"])], page["next"])
 
         return Request("GET", self.path, read, {**self.query, "limit": size, "cursor": cursor})
+
+
+@dataclass(frozen=True)
+class Download:
+    """A file, which is read a piece at a time."""
+
+    request: Request[None]
+    media_type: str
+
+    def is_coming(self, status: int, headers: Mapping[str, str]) -> bool:
+        return status == 200 and headers.get("content-type", "").partition(";")[0] == self.media_type
+
+    def refuse(self, url: str, status: int, headers: Mapping[str, str], content: bytes) -> NoReturn:
+        """Raises what came instead."""
+        self.request.answer(url, status, headers, content)
+        raise Unreachable(f"The answer from {url} (HTTP {status}) isn't Kuiper's.")
 
 
 def segment(name: str) -> str:

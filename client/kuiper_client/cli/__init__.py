@@ -6,6 +6,7 @@ from kuiper_client.cli import (
     activity,
     apply,
     budgets,
+    invoices,
     keys,
     limits,
     login,
@@ -29,7 +30,7 @@ app = typer.Typer(
 )
 app.command()(login.login)
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
-app.command()(usage.usage)
+app.command(cls=usage.UsageCommand)(usage.usage)
 app.command()(activity.activity)
 app.command()(limits.limits)
 app.command()(apply.apply)
@@ -37,6 +38,7 @@ app.add_typer(budgets.app, name="budgets")
 app.add_typer(budgets.app, name="budget", hidden=True)
 app.add_typer(rate_limits.app, name="rate-limits")
 app.add_typer(sessions.app, name="sessions")
+app.add_typer(invoices.app, name="invoices")
 app.add_typer(projects.app, name="projects")
 app.add_typer(keys.app, name="keys")
 

@@ -1,15 +1,20 @@
 from enum import StrEnum
-from typing import Annotated
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from kuiper_client import routes
 from kuiper_client.amounts import format_dollars
+from kuiper_client.cli import downloads
 from kuiper_client.cli.connecting import connected
+from kuiper_client.cli.invoices import INVOICE_HELP, find_invoice_id
 from kuiper_client.cli.keys import find_key_id
 from kuiper_client.cli.options import AsJson, Client, End, KeyReference, ProjectSlug, Server, Start, Tool, tag
 from kuiper_client.cli.output import print_json, print_table, remark, say
-from kuiper_client.resources import UsageGroup
+from kuiper_client.resources import Usage, UsageGroup
 
 
 class Grouping(StrEnum):
@@ -20,6 +25,22 @@ class Grouping(StrEnum):
     CLIENT = "client"
     SERVER = "server"
     TOOL = "tool"
+
+
+class ExportFormat(StrEnum):
+    CSV = "csv"
+    FOCUS = "focus"
+
+
+class UsageCommand(TyperCommand):
+    """`--export` alone is `--export csv`. Typer has no option whose value may be left out."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        filled = [
+            "--export=csv" if word == "--export" and following.startswith("-") else word
+            for word, following in pairwise([*args, "-"])
+        ]
+        return super().parse_args(ctx, filled)
 
 
 def usage(
@@ -34,24 +55,52 @@ def usage(
     client: Client = None,
     server: Server = None,
     tool: Tool = None,
+    invoice: Annotated[
+        str | None, typer.Option("--invoice", parser=tag, metavar="INVOICE", help=INVOICE_HELP)
+    ] = None,
+    export: Annotated[
+        ExportFormat | None,
+        typer.Option(case_sensitive=False, help="Print each charge instead. Alone, it means csv."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", dir_okay=False, readable=False, metavar="FILE", help="Where to save the export."
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show what has been spent and what is held: this month, unless told otherwise."""
+    if output and not export:
+        raise typer.BadParameter("It needs --export.", param_hint="--output")
+    if export and (group_by or as_json):
+        other = "--group-by" if group_by else "--json"
+        raise typer.BadParameter("An export is CSV, with one row for each charge.", param_hint=other)
     with connected(as_json) as kuiper:
-        key_id = find_key_id(kuiper, key, project) if key else None
-        found = kuiper.send(
-            routes.usage(
-                start=start,
-                end=end,
-                group_by=group_by,
-                project=project,
-                key=key_id,
-                meter=meter,
-                client=client,
-                server=server,
-                tool=tool,
-            )
+        request = routes.usage(
+            start=start,
+            end=end,
+            group_by=group_by,
+            project=project,
+            key=find_key_id(kuiper, key, project) if key else None,
+            meter=meter,
+            client=client,
+            server=server,
+            tool=tool,
+            invoice=find_invoice_id(kuiper, invoice) if invoice else None,
         )
+        if not export:
+            _print_report(kuiper.send(request), group_by, as_json)
+            return
+        chunks = kuiper.download(routes.export_of(request, format=export))
+        if output and output != Path("-"):
+            downloads.save(chunks, output)
+            remark(f"Saved {output}.")
+        else:
+            downloads.print_out(chunks)
+
+
+def _print_report(found: Usage, group_by: Grouping | None, as_json: bool) -> None:
     if as_json:
         print_json(found.raw)
         return
