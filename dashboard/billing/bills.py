@@ -48,7 +48,7 @@ def charges_page(rows: QuerySet[Charge], cursor: str) -> Page[dict[str, Any]]:
             started_at=last.started_at, pk__gte=last.pk
         )
     found = list(rows.order_by("-started_at", "-pk").values()[: DEFAULT_PAGE_SIZE + 1])
-    shown = [dict(row) for row in found[:DEFAULT_PAGE_SIZE]]
+    shown: list[dict[str, Any]] = [dict(row) for row in found[:DEFAULT_PAGE_SIZE]]
     return Page(shown, shown[-1]["id"] if len(found) > len(shown) else None)
 
 
