@@ -30,7 +30,12 @@ def multiply_charges(slug: str, times: int) -> None:
             f" INSERT INTO {table} (id, {columns})"
             f" SELECT id || '-' || n, {columns} FROM {table} CROSS JOIN copies WHERE org_id = {org.id}"
         )
-        DailyTotal.of(org.id).update(amount_nanos=F("amount_nanos") * times)
+        # One by one, since a quantity is kept as text.
+        for total in DailyTotal.of(org.id):
+            total.amount_nanos *= times
+            total.quantity *= times
+            total.unpriced_calls *= times
+            total.save()
         Organisation.objects.filter(pk=org.id).update(month_nanos=F("month_nanos") * times, version=0)
     _settle_down()
 

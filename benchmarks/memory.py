@@ -20,13 +20,16 @@ def run(bench: Bench) -> Iterator[Figure]:
         for _ in range(SAMPLES):
             call.load(CLIENTS, max(1, bench.memory_seconds // SAMPLES))
             assert site.server.child
-            sizes.append(_largest_mb(site.server.child.pid))
+            sizes.append(largest_mb([site.server.child.pid, *workers(site.server.child.pid)]))
         yield Figure("PostgreSQL: a process at its largest", "MB", [max(sizes)], [CEILING_MB], at_most=1)
         # The first tenth is spent starting threads and opening connections.
         yield Figure("PostgreSQL: a process at the end against early on", "MB", sizes[-1:], sizes[1:2], 1.05)
 
 
-def _largest_mb(parent: int) -> float:
-    pids = [str(parent), *Path(f"/proc/{parent}/task/{parent}/children").read_text().split()]
+def workers(parent: int) -> list[int]:
+    return [int(pid) for pid in Path(f"/proc/{parent}/task/{parent}/children").read_text().split()]
+
+
+def largest_mb(pids: list[int]) -> float:
     pages = max(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in pids)
     return pages * resource.getpagesize() / 1e6
