@@ -14,6 +14,8 @@ from tests.support.pages import join_in_browser
 from tests.support.receivers import receiving
 
 PHONE, DESK = {"width": 360, "height": 740}, {"width": 1200, "height": 900}
+# Those whose verdict depends on the colours or the width. The others need only one run.
+RULES_OF_LOOKS = ["color-contrast", "link-in-text-block", "scrollable-region-focusable"]
 
 
 @pytest.fixture
@@ -69,8 +71,8 @@ class Inspector:
 
     def inspect(self, url, within="html"):
         assert self.page.goto(url).ok, url
-        # Colours alone differ between the schemes.
-        for scheme, size, rules in [("light", DESK, {}), ("dark", PHONE, {"runOnly": ["color-contrast"]})]:
+        self.page.locator("main details").evaluate_all("folds => folds.forEach((fold) => (fold.open = true))")
+        for scheme, size, rules in [("light", DESK, {}), ("dark", PHONE, {"runOnly": RULES_OF_LOOKS})]:
             self.page.emulate_media(color_scheme=scheme)
             self.page.set_viewport_size(size)
             self.faults += [(url, scheme, *fault) for fault in self.serious_violations(within, rules)]
@@ -91,14 +93,21 @@ class Inspector:
 
     def forms(self):
         """The address of one of each kind of form that the page opens."""
-        links = self.page.locator("a[href$='#form']").evaluate_all("links => links.map(({ href }) => href)")
-        return {re.sub(r"/o/acme/([^/]+)/[^/]+/", r"\1/", link): link for link in links}
+        links = self.links("a[href$='#form']")
+        return {re.sub(r"/o/acme/([^/]+)/[^/]+/|\?[^#]*", r"\1", link): link for link in links}
+
+    def links(self, selector):
+        return self.page.locator(selector).evaluate_all("links => links.map(({ href }) => href)")
 
 
 def test_every_page_empty_and_full_passes_axe_and_fits_a_phone(receiver, live_server, operator, acme, page):
     inspector, home, forms = Inspector(page), f"{live_server.url}/o/acme", {}
-    for path in ["accounts/login/", "accounts/password/reset/"]:
+    invitation = acme.invite_urls["admin"].rpartition("/")[2]
+    for path in ["accounts/login/", "accounts/password/reset/", f"invite/{invitation}", "operator/login"]:
         inspector.inspect(f"{live_server.url}/{path}")
+    page.locator("[name=token]").fill(operator.token)
+    page.locator("[name=token]").press("Enter")
+    page.wait_for_url("**/operator")
     join_in_browser(page, live_server.url, acme)
     for tab in TABS:
         inspector.inspect(f"{home}/{tab}", "#main")
@@ -110,7 +119,12 @@ def test_every_page_empty_and_full_passes_axe_and_fits_a_phone(receiver, live_se
         forms |= inspector.forms()
     for url in forms.values():
         inspector.inspect(url, "#form")
+    page.goto(f"{live_server.url}/operator/orgs/acme")
+    console = set(inspector.links("nav a"))
+    for url in sorted(console):
+        inspector.inspect(url)
 
+    assert len(console) > 1
     assert len(forms) > len(TABS)
     assert inspector.faults == []
 

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 
+from dashboard import layout
 from tests.support.visitor import PASSWORD, Visitor
 
-TABS = ["usage", "projects", "sessions", "limits", "activity", "people", "tokens"]
+# Those that everybody may open.
+TABS = [tab for tab in layout.TABS if tab not in layout.MANAGERS_TABS]
 _VOID_TAGS = {"br", "img", "input", "link", "meta"}
 
 
