@@ -1,6 +1,5 @@
-"""The ledger's own rows in a stretch of time, a page at a time along the index `charges_by_time`."""
+"""The ledger's own rows in a stretch of time, a batch at a time along the index `charges_by_time`."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from datetime import datetime
@@ -8,19 +7,13 @@ from decimal import Decimal
 
 from django.db.models import Q, QuerySet
 
-from accounts.actors import Actor, Power
 from billing.models import Charge
 from billing.spreads import Metered
-from core.clock import EPOCH, HOUR, MILLISECOND
-from core.paging import DEFAULT_PAGE_SIZE, Page
-from core.refusals import InvalidRequest
+from core.clock import HOUR, MILLISECOND
 
 ROWS_PER_QUERY = 500
 # How far one query may read on, looking for rows that match a filter.
 ROWS_SEARCHED_PER_QUERY = 20_000
-
-# A charge's start and id.
-Position = tuple[datetime, str]
 
 
 @dataclass(slots=True)
@@ -55,29 +48,10 @@ class ChargeView:
 _COLUMNS = [field.name for field in fields(ChargeView)]
 
 
-def page(
-    actor: Actor,
-    start: datetime,
-    end: datetime,
-    filters: Mapping[str, object],
-    cursor: str | None = None,
-    limit: int = DEFAULT_PAGE_SIZE,
-) -> Page[ChargeView]:
-    """Newest first. `filters` are lookups on `Charge`, such as `engine.usage.selection` gives."""
-    actor.require(Power.MANAGE)
-    matching = _matching(actor.org_id, start, end, filters).order_by("-started_at", "-id")
-    if cursor:
-        instant, charge_id = _position(cursor)
-        matching = matching.filter(Q(started_at__lt=instant) | Q(id__lt=charge_id), started_at__lte=instant)
-    found = _read(matching.filter(started_at__gt=start - HOUR, started_at__lt=end), limit + 1)
-    following = _cursor(found[limit - 1]) if len(found) > limit else None
-    return Page([_cut(charge, start, end) for charge in found[:limit]], following)
-
-
 def batches(
     org_id: int, start: datetime, end: datetime, filters: Mapping[str, object]
 ) -> Iterator[list[ChargeView]]:
-    """All of them, oldest first. Each batch, which may be empty, takes a few short queries."""
+    """Oldest first. Each batch, which may be empty, takes a few short queries."""
     matching = _matching(org_id, start, end, filters).order_by("started_at", "id")
     # A session's charge covers at most an hour.
     for since, until in _stretches(org_id, start - HOUR, end):
@@ -118,13 +92,3 @@ def _cut(charge: ChargeView, start: datetime, end: datetime) -> ChargeView:
         charge.started_at, charge.ended_at, charge.amount_nanos = start, end, part.total_nanos
         charge.quantity = Decimal((end - start) // MILLISECOND) / 1000
     return charge
-
-
-def _cursor(charge: ChargeView) -> str:
-    return f"{(charge.started_at - EPOCH) // MILLISECOND}-{charge.id}"
-
-
-def _position(cursor: str) -> Position:
-    if not (found := re.fullmatch("([0-9]{1,14})-(chg_[0-9a-f-]+)", cursor)):
-        raise InvalidRequest({"cursor": "Give the `next` of an earlier page."})
-    return EPOCH + int(found[1]) * MILLISECOND, found[2]

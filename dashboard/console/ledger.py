@@ -1,5 +1,7 @@
 """One organisation's charges, and correcting them."""
 
+import secrets
+from contextlib import suppress
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -14,7 +16,9 @@ from dashboard.console.billing_forms import AdjustmentForm
 from dashboard.console.layout import show_section
 from dashboard.forms import ListFilter
 from dashboard.layout import done
+from engine.books import Books
 from engine.operations import billing
+from engine.receipts import Once, Repeated
 
 
 @console_page(READ)
@@ -29,11 +33,19 @@ def adjust(request: HttpRequest, slug: str) -> HttpResponse:
     if form.is_valid() and "back" in request.POST:
         return _show(visit, form=form)
     if form.is_valid() and "confirmed" not in request.POST:
-        return _show(visit, form=form, confirming=True)
-    if form.submit(lambda books: billing.adjust(books, OPERATOR, **form.terms)):
+        return _show(visit, form=form, confirming=secrets.token_hex(16))
+    if form.submit(lambda books: _adjust_once(books, request.POST["confirmed"], form.terms)):
         size = money.display(form.size_nanos, exact=True)
         return done(visit, visit.url("console:ledger"), f"Posted a {form.verb.lower()} of {size}.")
     return _show(visit, form=form)
+
+
+def _adjust_once(books: Books, confirmation: str, terms: dict[str, Any]) -> bool:
+    """A confirmation that is sent again, by a double click or the Back button, posts nothing more."""
+    once: Once[Charge] = Once("console", f"{confirmation} {terms}", "adjustment", lambda charge: charge.id)
+    with suppress(Repeated):
+        once.run(lambda operation: operation(books), lambda books: billing.adjust(books, OPERATOR, **terms))
+    return True
 
 
 def _show(visit: Visit, **context: Any) -> HttpResponse:

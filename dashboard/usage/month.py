@@ -6,6 +6,7 @@ from datetime import date, datetime
 
 from accounts.actors import Actor
 from billing import ledger
+from billing.models import ADJUSTED
 from core.clock import DAY, start_of_month
 from dashboard.meters import Bar, bar
 from dashboard.usage.pace import looking_back_from, pace_of
@@ -46,11 +47,12 @@ class MonthTotal:
 def month(actor: Actor, chosen: Selection, held: list[ledger.Row]) -> Month:
     now = chosen.now
     since = min(chosen.start, looking_back_from(now))
-    columns = ["day", "meter", "billable"]
+    columns = ["day", "meter", "billable", "terms"]
     read = list(ledger.spending(actor.org_id, since, chosen.end, now, columns, **chosen.columns))
     rows = [row for row in read if row["day"] >= chosen.start.date()]
     total = sum(row["nanos"] for row in rows)
-    pace = pace_of(((row["day"], row["nanos"]) for row in read), now) if chosen.is_current else None
+    usage = ((row["day"], row["nanos"]) for row in read if row["terms"] != ADJUSTED)
+    pace = pace_of(usage, now) if chosen.is_current else None
     whole = Month(
         total_nanos=total,
         billable_nanos=sum(row["nanos"] for row in rows if row["billable"]),

@@ -1,4 +1,7 @@
-"""How fast money goes. The month's forecast and each budget's run-out date share this one rule."""
+"""How fast money goes. The month's forecast and each budget's run-out date share this one rule.
+
+An adjustment is a one-off, so it is left out.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,7 +9,7 @@ from datetime import UTC, date, datetime, time, timedelta
 
 from django.db.models import Min, Sum
 
-from billing.models import DailyTotal
+from billing.models import ADJUSTED, DailyTotal
 from billing.spenders import SCOPE_COLUMNS, Spender, Target
 from core.clock import DAY, MILLISECOND, start_of_day
 
@@ -46,6 +49,7 @@ def paces(org_id: int, now: datetime, targets: set[Target]) -> dict[Target, Pace
     columns = list(SCOPE_COLUMNS.values())
     days: dict[Target, list[tuple[date, int]]] = {target: [] for target in targets}
     recent = DailyTotal.of(org_id).filter(day__gte=looking_back_from(now).date()).exclude(amount_nanos=0)
+    recent = recent.exclude(terms=ADJUSTED)
     for row in recent.values(*columns).annotate(first=Min("day"), nanos=Sum("amount_nanos")):
         for target in Spender(**{column: row[column] for column in columns}).targets():
             if target in days:

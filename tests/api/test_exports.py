@@ -1,13 +1,9 @@
 import json
-from datetime import datetime
 from decimal import Decimal
 
 import pytest
 
-from accounts.actors import Actor
-from accounts.models import Organisation
 from billing import charges
-from core.refusals import InvalidRequest
 from tests.support.exports import exported, rows_of, total
 from tests.support.pages import Person
 
@@ -144,24 +140,6 @@ def test_charges_made_during_an_export_are_left_out_even_if_they_are_backdated(a
         whole = begun + b"".join(chunks)
 
     assert (len(rows_of(begun)), total(rows_of(whole))) == (2, Decimal("0.05"))
-
-
-def test_pages_of_charges_run_newest_first_through_a_shared_instant(acme, clock):
-    acme.key.post("/v1/usage", events=events(5))
-    clock.advance(seconds=1)
-    acme.key.spend("1")
-    owner = Actor("owner", "", org_id=Organisation.objects.get().id)
-    january = [datetime.fromisoformat(f"2027-{month}-01T00:00:00Z") for month in ("01", "02")]
-
-    ids, cursor = [], ""
-    while cursor is not None:
-        page = charges.page(owner, *january, {"meter": "llm"}, cursor, limit=2)
-        ids, cursor = ids + [charge.id for charge in page.data], page.next
-
-    assert ids[::-1] == [row["id"] for row in exported(acme.owner)]
-    assert len(ids) == 6
-    with pytest.raises(InvalidRequest):
-        charges.page(owner, *january, {}, "nonsense")
 
 
 def test_the_usage_page_exports_what_it_shows_to_those_who_may(acme, clock):

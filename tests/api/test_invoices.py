@@ -178,8 +178,8 @@ def test_an_invoice_keeps_both_parties_as_they_were(acme, operator, clock, traff
     traffic("1", 1)
     clock.set("2027-02-02T00:00:00Z")
 
-    acme.owner.patch("/v1/bill-to", address="2 New Road")
     operator.patch("/v1/operator/issuer", name="New Fleet")
+    acme.owner.patch("/v1/bill-to", address="2 New Road")
 
     [invoice] = invoices(acme)
     assert invoice["billTo"] == {"name": "Acme", "address": "1 Old Road\nOldtown", "taxId": "GB123"}

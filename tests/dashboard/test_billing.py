@@ -199,7 +199,9 @@ def test_the_usage_page_draws_within_bounds_after_a_credit(
     owner_at("2027-02-02T00:00:00Z")
 
     assert january.one(id="total").text == total
-    assert dollars(january.one(id="forecast").text) >= dollars(total)
+    # A credit is a one-off, so with no other spend there is no pace to go by.
+    forecast = january.one(id="forecast").text
+    assert dollars(forecast) > dollars(total) if total != "-$5.00" else forecast == "\u2014"
     for page in (january, owner.open("usage"), owner.open("usage?month=2027-01&project=proxima")):
         lengths = [
             float(value.removesuffix("%"))

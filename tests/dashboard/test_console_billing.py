@@ -56,6 +56,7 @@ def test_an_adjustment_is_posted_only_once_confirmed_as_a_credit_or_a_charge(acm
     assert "no key" in console.send(form, 400, key="key_0").error("key")
     assert acme.activity("adjustment.posted") == []
 
+    console.send(form)
     page = console.send(form)
 
     assert "Posted a credit of $3.00." in page.text

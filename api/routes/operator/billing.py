@@ -130,4 +130,6 @@ class IssuerDetails(Route):
 
     @endpoint("Change whom later invoices are from", Power.OPERATE, body=IssuerChange, answer=Issuer)
     def patch(self, call: Call) -> Party:
+        # A month that has closed keeps the details of its time.
+        tasks.catch_up_all()
         return billing.set_issuer(call.actor, **call.args)
