@@ -64,7 +64,7 @@ def ask(visit: Visit, name: str) -> HttpResponse:
     form = RequestForm(visit)
     if name == "maxTimeoutSeconds":
         form.fields["value"].label = "New limit, in seconds"
-    form.fields["value"].help_text = f"It is now {limit.of(visit.org):,} {limit.label}."
+    form.fields["value"].help_text = f"It is now {limit.of(visit.org):,}."
     if made := form.submit(lambda books: operations.ask(books, visit.actor, limit=name, **form.cleaned_data)):
         return done(visit, visit.url("limits"), f"Asked the operator for {made.value:,} {limit.label}.")
     return show_limits(visit, form=form, asking=name)
