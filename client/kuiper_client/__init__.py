@@ -1,1 +1,73 @@
-"""Kuiper's client side. The server imports parts of it too, so this module stays free of httpx and typer."""
+"""Kuiper's Python client. The server imports parts of it too, so httpx loads only once it is needed."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from kuiper_client.errors import (
+    AlreadyExists,
+    BadUsage,
+    BrowsersStopped,
+    BudgetExceeded,
+    ConcurrencyLimit,
+    Forbidden,
+    IdempotencyMismatch,
+    InternalError,
+    InvalidRequest,
+    InvalidState,
+    KeyStopped,
+    KuiperError,
+    LeaseUnavailable,
+    LimitReached,
+    MethodNotAllowed,
+    NotFound,
+    RateLimited,
+    Refusal,
+    SandboxesStopped,
+    SessionNotLive,
+    TooLarge,
+    Unauthenticated,
+    Unavailable,
+    Unreachable,
+)
+
+if TYPE_CHECKING:
+    from kuiper_client.clients import AsyncKuiper, Kuiper
+    from kuiper_client.holds import AsyncHold, Hold
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module("kuiper_client.clients"), name)
+
+
+__all__ = [
+    "AlreadyExists",
+    "AsyncHold",
+    "AsyncKuiper",
+    "BadUsage",
+    "BrowsersStopped",
+    "BudgetExceeded",
+    "ConcurrencyLimit",
+    "Forbidden",
+    "Hold",
+    "IdempotencyMismatch",
+    "InternalError",
+    "InvalidRequest",
+    "InvalidState",
+    "KeyStopped",
+    "Kuiper",
+    "KuiperError",
+    "LeaseUnavailable",
+    "LimitReached",
+    "MethodNotAllowed",
+    "NotFound",
+    "RateLimited",
+    "Refusal",
+    "SandboxesStopped",
+    "SessionNotLive",
+    "TooLarge",
+    "Unauthenticated",
+    "Unavailable",
+    "Unreachable",
+]

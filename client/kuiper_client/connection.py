@@ -1,66 +1,74 @@
-"""Blocking I/O, and nothing else: what is sent and what an answer means are in `wire`."""
+"""Blocking I/O, and nothing else: what is sent and what an answer means are in `wire` and `steps`."""
 
-import ssl
-from collections.abc import Iterator
-from typing import Self
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any, Self, cast
 
 import httpx
 
-from kuiper_client.credentials import Credentials
-from kuiper_client.errors import BadUsage, Unreachable
+from kuiper_client.errors import KuiperError, Unreachable
 from kuiper_client.resources import Item, Page
+from kuiper_client.steps import Attempt, InTurn, Pause, Steps
+from kuiper_client.transport import HTTP_FAILURES, Transport
 from kuiper_client.wire import Answer, Download, Listing, Request
 
-TIMEOUT_SECONDS = 30
 
+class Connection(Transport[httpx.Client]):
+    """Threads may share one."""
 
-class Connection:
-    """Threads may share one. It follows no redirect, so the token goes to its own URL alone."""
-
-    def __init__(self, credentials: Credentials) -> None:
-        self.url = credentials.url
-        # Loading the certificate authorities is slow, so plain HTTP gets a context that trusts none.
-        verify = self.url.startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        try:
-            self._http = httpx.Client(headers={"Authorization": f"Bearer {credentials.token}"}, verify=verify)
-        except (ImportError, OSError, ValueError, httpx.InvalidURL) as error:
-            raise BadUsage(f"The environment's proxy or certificate settings don't work: {error}") from error
+    _http_class = httpx.Client
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._http.close()
 
-    def send(self, request: Request[Answer], *, timeout: float = TIMEOUT_SECONDS) -> Answer:
-        try:
-            response = self._http.request(
-                request.method,
-                self.url + request.target(),
-                content=request.content(),
-                headers=request.headers(),
-                timeout=timeout,
-            )
-        except (httpx.RequestError, httpx.InvalidURL, UnicodeError) as error:
-            raise Unreachable(f"Can't reach Kuiper at {self.url}: {error}") from error
-        return request.answer(self.url, response.status_code, response.headers, response.content)
+    def send(self, request: Request[Answer], **patience: Any) -> Answer:
+        return self._run(replace(self._patience, **patience).send(request))
+
+    def collect(self, listing: Listing[Item], at_most: int | None = None) -> Page[Item]:
+        return self._run(self._patience.collect(listing, at_most))
 
     def download(self, file: Download) -> Iterator[bytes]:
         """Raises `Unreachable`, even after some pieces, unless all of it arrives."""
         failure = f"Can't reach Kuiper at {self.url}"
         try:
             with self._http.stream(
-                "GET", self.url + file.request.target(), timeout=TIMEOUT_SECONDS
+                "GET", self.url + file.request.target(), timeout=self._patience.timeout
             ) as response:
                 if not file.is_coming(response.status_code, response.headers):
                     file.refuse(self.url, response.status_code, response.headers, response.read())
                 failure = f"The download from {self.url} broke off before its end"
                 yield from response.iter_bytes()
-        except (httpx.RequestError, httpx.InvalidURL, UnicodeError) as error:
+        except HTTP_FAILURES as error:
             raise Unreachable(f"{failure}: {error}") from error
 
-    def collect(self, listing: Listing[Item], at_most: int | None = None) -> Page[Item]:
-        found: Page[Item] | None = None
-        while request := listing.following(found, at_most):
-            found = self.send(request)
-        return found or Page([], None)
+    def _run(self, steps: Steps[Answer], turn: "threading.Lock | None" = None) -> Answer:
+        resume: Callable[[Any], Attempt | Pause | InTurn] = steps.send
+        outcome: Any = None
+        while True:
+            try:
+                step = resume(outcome)
+            except StopIteration as finished:
+                return cast(Answer, finished.value)
+            try:
+                resume, outcome = steps.send, self._take(step, turn)
+            except KuiperError as error:
+                resume, outcome = steps.throw, error
+
+    def _take(self, step: Attempt | Pause | InTurn, turn: "threading.Lock | None") -> Any:
+        if isinstance(step, Pause):
+            return time.sleep(step.seconds)
+        if isinstance(step, InTurn):
+            with turn or nullcontext():
+                return self._run(step.steps)
+        with self._reaching():
+            response = self._http.send(self._built(step))
+        return self._answer(step, response)

@@ -53,8 +53,11 @@ def from_environment(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
-def find() -> Credentials:
-    url, token = from_environment("KUIPER_URL"), from_environment("KUIPER_TOKEN")
+def find(url: str | None = None, token: str | None = None) -> Credentials:
+    # An empty token that was passed is a mistake, and no reason to act as whoever is logged in.
+    token = from_environment("KUIPER_TOKEN") if token is None else clean_token(token)
+    source = "KUIPER_URL" if url is None else "The URL"
+    url = from_environment("KUIPER_URL") if url is None else clean_url(url)
     if url and token:
         return Credentials(clean_url(url), clean_token(token))
     login = saved()
@@ -64,7 +67,7 @@ def find() -> Credentials:
         raise BadUsage("You aren't logged in. Run `kuiper login`, or set KUIPER_URL and KUIPER_TOKEN.")
     if url and clean_url(url) != login.url:
         raise BadUsage(
-            f"KUIPER_URL is {clean_url(url)}, but the saved token is for {login.url}. "
+            f"{source} is {clean_url(url)}, but the saved token is for {login.url}. "
             "Set KUIPER_TOKEN too, or run `kuiper login`."
         )
     return login

@@ -10,6 +10,9 @@ from kuiper_client.resources import Budget
 class KuiperError(Exception):
     """Its text is meant for a person."""
 
+    # The seconds that the answer asked us to wait, if it did.
+    retry_after: int | None = None
+
 
 class BadUsage(KuiperError):
     """A setting or argument can't be used, so nothing was sent."""
@@ -17,6 +20,9 @@ class BadUsage(KuiperError):
 
 class Unreachable(KuiperError):
     """No answer came, or the one that came wasn't Kuiper's."""
+
+    # Whether it looks like an outage, as opposed to a wrong URL.
+    may_pass = False
 
 
 class Refusal(KuiperError):
@@ -35,7 +41,7 @@ class Refusal(KuiperError):
         self.status: int = problem["status"]
         self.title: str = problem["title"]
         self.detail: str = problem["detail"]
-        self.retry_after: int | None = problem.get("retryAfter")
+        self.retry_after = problem.get("retryAfter")
 
     def __str__(self) -> str:
         return self.detail

@@ -138,6 +138,36 @@ class Session(Resource):
 
 
 @dataclass(frozen=True)
+class Call(Resource):
+    # None for a dry run.
+    id: str | None
+    amount: Decimal | None
+    charged: Decimal | None
+    unpriced: bool
+
+
+@dataclass(frozen=True)
+class HoldState(Call):
+    id: str
+    status: str
+    expires_at: datetime
+
+
+@dataclass(frozen=True)
+class LeaseState(Resource):
+    id: str
+    status: str
+    granted: Decimal
+    spent: Decimal
+
+
+@dataclass(frozen=True)
+class EventTally(Resource):
+    accepted: int
+    duplicates: int
+
+
+@dataclass(frozen=True)
 class UsageGroup(Resource):
     id: str | None
     name: str | None

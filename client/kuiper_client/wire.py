@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from decimal import Decimal
 from typing import Any, Generic, NoReturn, TypeVar
 from urllib.parse import quote, urlencode
@@ -36,20 +37,21 @@ class Request(Generic[Answer]):
     verbatim: bool = False
 
     def target(self) -> str:
-        query = urlencode(_as_sent(self.query), errors="replace")
+        query = urlencode(as_sent(self.query), errors="replace")
         target = f"{self.path}?{query}" if query else self.path
         if has_secret(target):
             raise BadUsage("A secret was given where an id or a name belongs. It wasn't sent.")
         return target
 
     def content(self) -> bytes | None:
-        return None if self.body is None else json.dumps(_as_sent(self.body)).encode()
+        return None if self.body is None else json.dumps(as_sent(self.body)).encode()
 
     def headers(self) -> dict[str, str]:
         return {} if self.body is None else {"Content-Type": "application/json"}
 
     def answer(self, url: str, status: int, headers: Mapping[str, str], content: bytes) -> Answer:
         """What the server at `url` answered, or its refusal raised."""
+        asked_wait = int(headers["retry-after"]) if headers.get("retry-after", "").isdecimal() else None
         try:
             document = None if status == 204 else json.loads(content, parse_float=Decimal)
             if 200 <= status < 300:
@@ -57,9 +59,12 @@ class Request(Generic[Answer]):
             refusal = Refusal.read(document or {})
         except (ValueError, LookupError, TypeError, ArithmeticError) as error:
             moved = f" It redirects to {headers['location']}." if "location" in headers else ""
-            raise Unreachable(f"The answer from {url} (HTTP {status}) isn't Kuiper's.{moved}") from error
-        if headers.get("retry-after", "").isdecimal():
-            refusal.retry_after = int(headers["retry-after"])
+            failure = Unreachable(f"The answer from {url} (HTTP {status}) isn't Kuiper's.{moved}")
+            # These are what a reverse proxy says while Kuiper restarts.
+            failure.may_pass, failure.retry_after = status in (502, 503, 504), asked_wait
+            raise failure from error
+        if asked_wait is not None:
+            refusal.retry_after = asked_wait
         raise refusal
 
 
@@ -107,11 +112,13 @@ def segment(name: str) -> str:
     return quote(name.strip(), safe="", errors="replace").replace(".", "%2E")
 
 
-def _as_sent(values: Mapping[str, Any]) -> dict[str, Any]:
+def as_sent(values: Mapping[str, Any]) -> dict[str, Any]:
     return {camel_case(name): _plain(value) for name, value in values.items() if value is not None}
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Null):
         return None
+    if isinstance(value, datetime):
+        return value.isoformat()
     return f"{value:f}" if isinstance(value, Decimal) else value

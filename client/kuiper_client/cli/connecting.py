@@ -32,9 +32,9 @@ def reporting_failures(as_json: bool) -> Iterator[None]:
 
 
 def connect(login: credentials.Credentials) -> "Connection":
-    from kuiper_client.connection import Connection
+    from kuiper_client import Kuiper
 
-    return Connection(login)
+    return Kuiper(login.url, login.token)
 
 
 @contextmanager

@@ -1,5 +1,4 @@
 import os
-import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +10,7 @@ from kuiper_client.cli.options import Kind, ProjectSlug, parsed
 from kuiper_client.cli.output import print_json, remark
 from kuiper_client.cli.sessions import released_sentence
 from kuiper_client.durations import parse_duration
-from kuiper_client.errors import BadUsage, InternalError, KuiperError, RateLimited, Unavailable, Unreachable
+from kuiper_client.errors import BadUsage, KuiperError
 from kuiper_client.resources import Session
 from kuiper_client.supervision.heartbeats import ANSWER_SECONDS, Heartbeats
 
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 
 # As a shell has them.
 NOT_EXECUTABLE, NOT_FOUND = 126, 127
-RELEASE_PAUSES_SECONDS = (0.5, 1)
 
 
 @dataclass(frozen=True)
@@ -100,16 +98,10 @@ def _supervise(kuiper: "Connection", session: Session, job: "Job", command: list
 
 
 def _release(kuiper: "Connection", session: Session) -> Session | KuiperError:
-    """Tries again through a brief outage, since a session that stays open is billed until it is idle."""
-    pauses = list(RELEASE_PAUSES_SECONDS)
-    while True:
-        try:
-            return kuiper.send(routes.release_session(session.id), timeout=ANSWER_SECONDS)
-        except KuiperError as error:
-            if not (pauses and isinstance(error, Unreachable | Unavailable | InternalError | RateLimited)):
-                return error
-            asked = error.retry_after if isinstance(error, RateLimited) else None
-        time.sleep(max(pauses.pop(0), min(asked or 0, ANSWER_SECONDS)))
+    try:
+        return kuiper.send(routes.release_session(session.id), timeout=ANSWER_SECONDS)
+    except KuiperError as error:
+        return error
 
 
 def _report(outcome: Outcome, session: Session, released: Session | KuiperError, as_json: bool) -> None:

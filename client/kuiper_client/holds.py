@@ -1,0 +1,116 @@
+"""Holds as context managers."""
+
+import logging
+import os
+from datetime import datetime
+from decimal import Decimal
+from typing import TYPE_CHECKING, Generic, Self, TypeVar
+
+from kuiper_client import spending
+from kuiper_client.errors import BadUsage, InvalidRequest, InvalidState, KuiperError
+from kuiper_client.money import Number
+from kuiper_client.resources import HoldState
+from kuiper_client.steps import Steps
+from kuiper_client.wire import Request
+
+if TYPE_CHECKING:
+    from kuiper_client.async_connection import AsyncConnection
+    from kuiper_client.connection import Connection
+
+Through = TypeVar("Through", bound="Connection | AsyncConnection")
+
+log = logging.getLogger("kuiper_client")
+
+
+class _Hold(Generic[Through]):
+    def __init__(self, kuiper: Through, request: Request[HoldState]) -> None:
+        self._kuiper, self._request = kuiper, request
+        self._state: HoldState | None = None
+        # A settling or cancelling that was asked for, and that Kuiper may not have heard.
+        self._unanswered: Request[HoldState] | None = None
+
+    @property
+    def id(self) -> str:
+        return self._taken.id
+
+    @property
+    def status(self) -> str:
+        return self._taken.status
+
+    @property
+    def amount(self) -> Decimal | None:
+        return self._taken.amount
+
+    @property
+    def charged(self) -> Decimal | None:
+        return self._taken.charged
+
+    @property
+    def expires_at(self) -> datetime:
+        return self._taken.expires_at
+
+    @property
+    def _taken(self) -> HoldState:
+        if self._state is None:
+            raise BadUsage("A hold is taken by its `with` block, and this one's hasn't begun.")
+        return self._state
+
+    def _take(self) -> Steps[Self]:
+        if self._state:
+            raise BadUsage("A hold serves one `with` block. Make another.")
+        self._state = yield from self._kuiper._patience.send(self._request)
+        self._pid = os.getpid()
+        return self
+
+    def _close(self, request: Request[HoldState]) -> Steps[HoldState]:
+        self._unanswered = request
+        try:
+            state = self._state = yield from self._kuiper._patience.send(request)
+        except (InvalidRequest, InvalidState):
+            self._unanswered = None
+            raise
+        self._unanswered = None
+        return state
+
+    def _leave(self, raised: bool) -> Steps[None]:
+        if self.status != "open" or self._pid != os.getpid():
+            return
+        # A block that raises because its settling got no answer has still done its work.
+        usual = spending.cancel_hold(self.id) if raised else spending.settle_hold(self.id)
+        try:
+            yield from self._close(self._unanswered or usual)
+        except KuiperError as error:
+            if not raised:
+                raise
+            log.warning("Couldn't close the hold %s, which is freed when it expires. %s", self.id, error)
+
+
+class Hold(_Hold["Connection"]):
+    def __enter__(self) -> Self:
+        return self._kuiper._run(self._take())
+
+    def __exit__(self, raised: type[BaseException] | None, *_: object) -> None:
+        self._kuiper._run(self._leave(raised is not None))
+
+    def settle(self, *, amount: Number | None = None, quantity: Number | None = None) -> HoldState:
+        """Charge this, or with neither the hold's own cost, and free the rest."""
+        return self._kuiper._run(self._close(spending.settle_hold(self.id, amount=amount, quantity=quantity)))
+
+    def cancel(self) -> HoldState:
+        return self._kuiper._run(self._close(spending.cancel_hold(self.id)))
+
+
+class AsyncHold(_Hold["AsyncConnection"]):
+    async def __aenter__(self) -> Self:
+        return await self._kuiper._run(self._take())
+
+    async def __aexit__(self, raised: type[BaseException] | None, *_: object) -> None:
+        await self._kuiper._finish(self._leave(raised is not None))
+
+    async def settle(self, *, amount: Number | None = None, quantity: Number | None = None) -> HoldState:
+        """Charge this, or with neither the hold's own cost, and free the rest."""
+        request = spending.settle_hold(self.id, amount=amount, quantity=quantity)
+        return await self._kuiper._finish(self._close(request))
+
+    async def cancel(self) -> HoldState:
+        return await self._kuiper._finish(self._close(spending.cancel_hold(self.id)))

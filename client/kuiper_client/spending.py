@@ -1,0 +1,89 @@
+"""The routes that spend money. As in `routes`, each function describes a request."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, NotRequired, TypedDict
+
+from kuiper_client.errors import BadUsage
+from kuiper_client.money import Number, exact_if_given, from_nanos
+from kuiper_client.resources import Call, EventTally, HoldState, LeaseState
+from kuiper_client.wire import Request, as_sent, segment
+
+
+class UsageEvent(TypedDict):
+    id: str
+    meter: str
+    quantity: NotRequired[Number]
+    amount: NotRequired[Number]
+    time: NotRequired[datetime | str]
+    session_id: NotRequired[str]
+    client: NotRequired[str]
+    server: NotRequired[str]
+    tool: NotRequired[str]
+
+
+def call(
+    meter: str,
+    *,
+    quantity: Number | None = None,
+    amount: Number | None = None,
+    client: str | None = None,
+    server: str | None = None,
+    tool: str | None = None,
+    dry_run: bool = False,
+) -> Request[Call]:
+    """Admit and charge a call in one step."""
+    body = {"meter": meter, "client": client, "server": server, "tool": tool, "dry_run": dry_run or None}
+    return Request("POST", "/v1/calls", Call.read, body=body | _cost(quantity, amount))
+
+
+def take_hold(
+    meter: str,
+    *,
+    amount: Number | None = None,
+    quantity: Number | None = None,
+    ttl: int | None = None,
+    client: str | None = None,
+    server: str | None = None,
+    tool: str | None = None,
+) -> Request[HoldState]:
+    body = {"meter": meter, "ttl_seconds": ttl, "client": client, "server": server, "tool": tool}
+    return Request("POST", "/v1/holds", HoldState.read, body=body | _cost(quantity, amount))
+
+
+def settle_hold(
+    hold_id: str, *, amount: Number | None = None, quantity: Number | None = None
+) -> Request[HoldState]:
+    return Request(
+        "POST", f"/v1/holds/{segment(hold_id)}/settle", HoldState.read, body=_cost(quantity, amount)
+    )
+
+
+def cancel_hold(hold_id: str) -> Request[HoldState]:
+    return Request("POST", f"/v1/holds/{segment(hold_id)}/cancel", HoldState.read, body={})
+
+
+def take_lease(meter: str, amount: Number | None, tags: dict[str, Any]) -> Request[LeaseState]:
+    body = {"meter": meter, "amount": exact_if_given(amount, "amount"), **tags}
+    return Request("POST", "/v1/leases", LeaseState.read, body=body)
+
+
+def report_lease(lease_id: str, spent_nanos: int, calls: int, *, final: bool) -> Request[LeaseState]:
+    path = f"/v1/leases/{segment(lease_id)}/{'close' if final else 'report'}"
+    return Request("POST", path, LeaseState.read, body={"spent": from_nanos(spent_nanos), "calls": calls})
+
+
+def report_usage(events: Iterable[UsageEvent]) -> Request[EventTally]:
+    """Record what has already happened: all of up to 1,000 events, or none. An id counts once."""
+    return Request("POST", "/v1/usage", EventTally.read, body={"events": [_event(one) for one in events]})
+
+
+def _event(event: UsageEvent) -> dict[str, Any]:
+    time = event.get("time")
+    if isinstance(time, datetime) and time.utcoffset() is None:
+        raise BadUsage("An event's time needs a time zone, as datetime.now(UTC) has.")
+    return as_sent({**event, **_cost(event.get("quantity"), event.get("amount"))})
+
+
+def _cost(quantity: Number | None, amount: Number | None) -> dict[str, Any]:
+    return {"quantity": exact_if_given(quantity, "quantity"), "amount": exact_if_given(amount, "amount")}
