@@ -10,6 +10,7 @@ from kuiper_client.cli import (
     keys,
     limits,
     login,
+    mcp,
     projects,
     rate_limits,
     run,
@@ -30,6 +31,7 @@ app = typer.Typer(
 )
 app.command()(login.login)
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
+app.command(context_settings={"allow_interspersed_args": False})(mcp.mcp)
 app.command(cls=usage.UsageCommand)(usage.usage)
 app.command()(activity.activity)
 app.command()(limits.limits)

@@ -1,0 +1,63 @@
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kuiper_client import credentials
+from kuiper_client.cli.connecting import reporting_failures
+from kuiper_client.cli.options import parsed, tag
+from kuiper_client.cli.output import remark
+from kuiper_client.cli.run import NOT_EXECUTABLE, NOT_FOUND
+from kuiper_client.errors import BadUsage
+
+
+def mcp(
+    command: Annotated[list[str], typer.Argument(metavar="COMMAND", help="The server's, after --.")],
+    server: Annotated[
+        str, typer.Option(parser=tag, metavar="NAME", help="What budgets call this server, such as github.")
+    ],
+    client: Annotated[
+        str | None, typer.Option(parser=tag, metavar="NAME", help="Replaces the name that the client gives.")
+    ] = None,
+    price: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[TOOL=]AMOUNT", help="Dollars a call, of one tool or of the rest. Repeatable."),
+    ] = None,
+    price_file: Annotated[
+        Path | None, typer.Option("--prices", metavar="FILE", help="Prices in YAML or JSON. --price wins.")
+    ] = None,
+) -> None:
+    """Run a stdio MCP server, and check each of its tool calls against budgets and rate limits."""
+    from kuiper_client.mcp_gate import prices
+
+    if not command[0]:
+        raise typer.BadParameter("It can't be empty.", param_hint="COMMAND")
+    known = (
+        parsed(lambda path: prices.from_file(Path(path)), str(price_file), "--prices") if price_file else {}
+    )
+    try:
+        known |= prices.from_flags(price or [])
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--price") from None
+    with reporting_failures(as_json=False):
+        if os.name != "posix":
+            raise BadUsage("`kuiper mcp` needs process groups, which Windows lacks. Use it under WSL.")
+        login = credentials.find()
+        if not login.token.startswith("gk_"):
+            raise BadUsage("Only a gateway key can pay for calls. Set KUIPER_TOKEN to one (gk_…).")
+        from kuiper_client import Kuiper
+        from kuiper_client.mcp_gate import stdio
+        from kuiper_client.mcp_gate.metering import Metering
+
+        metering = Metering(Kuiper(login.url, login.token), known, server=server, client=client, warn=_warn)
+    try:
+        status = stdio.serve(command, metering, _warn)
+    except OSError as error:
+        _warn(f"Can't start {command[0]}: {error.strerror}.")
+        status = NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE
+    raise typer.Exit(status)
+
+
+def _warn(text: str) -> None:
+    remark(f"kuiper: {text}")

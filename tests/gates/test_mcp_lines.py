@@ -1,0 +1,217 @@
+"""The gate line by line. The test plays both ends, and can delay or lose the gate's requests to Kuiper."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from queue import SimpleQueue
+
+import httpx
+import pytest
+
+from tests.cli.conftest import config_home, impostor, operator  # noqa: F401
+from tests.cli.processes import DEADLINE_SECONDS, KUIPER, is_running, wait_until
+
+# It echoes its input, so the test sees what reached it, and answers a call by sending that answer in.
+ECHO = "cat"
+PING = b'{"jsonrpc":"2.0","method":"notifications/marker"}\n'
+
+
+def line(**message):
+    return json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n"
+
+
+def call(id, tool="search"):
+    return line(id=id, method="tools/call", params={"name": tool})
+
+
+def cancellation(id):
+    return line(method="notifications/cancelled", params={"requestId": id})
+
+
+def failure(id):
+    return line(id=id, error={"code": -32603, "message": "It broke."})
+
+
+class Gate:
+    def __init__(self, program, script, environment):
+        options = ["mcp", "--server", "library", "--client", "bot", "--price", "1"]
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        self.process = subprocess.Popen(
+            [*program, *options, "--", "sh", "-c", script], env=environment, start_new_session=True, **pipes
+        )
+        # A read that would hang ends, and fails.
+        self.deadline = threading.Timer(DEADLINE_SECONDS, self.process.kill)
+        self.deadline.start()
+
+    def write(self, lines):
+        self.process.stdin.write(lines)
+        self.process.stdin.flush()
+
+    def read(self):
+        return self.process.stdout.readline()
+
+    def passes(self, *lines):
+        for one in lines:
+            self.write(one)
+            assert self.read() == one
+
+    def answer_to(self, one):
+        self.write(one)
+        return json.loads(self.read())
+
+    def finish(self, last=b""):
+        output, self.errors = self.process.communicate(last)
+        return self.process.returncode, output
+
+
+@pytest.fixture
+def link(impostor, live_server):  # noqa: F811
+    """Carries requests to Kuiper, while it is `flowing` and not `down`."""
+
+    def carry(method, path, headers, body):
+        link.flowing.wait(DEADLINE_SECONDS)
+        if link.down:
+            link.lost.put(path)
+            return 502, {}, b"Bad gateway"
+        with one_at_a_time:
+            answer = http.request(method, live_server.url + path, headers=headers, content=body)
+        return answer.status_code, {"Content-Type": answer.headers["Content-Type"]}, answer.content
+
+    link, one_at_a_time = impostor, threading.Lock()
+    link.answer, link.flowing, link.down, link.lost = carry, threading.Event(), False, SimpleQueue()
+    link.flowing.set()
+    with httpx.Client(verify=False, timeout=DEADLINE_SECONDS) as http:
+        yield link
+
+
+@pytest.fixture
+def start(link, acme):
+    gates = []
+
+    def gate(script=ECHO, program=KUIPER):
+        environment = {**os.environ, "KUIPER_URL": link.url, "KUIPER_TOKEN": acme.key.token}
+        gates.append(Gate(program, script, environment))
+        return gates[-1]
+
+    yield gate
+    for started in gates:
+        started.deadline.cancel()
+        with started.process:
+            started.process.kill()
+
+
+def money(acme):
+    usage = acme.usage()
+    return usage["total"], usage["held"]
+
+
+def test_everything_else_passes_unchanged_and_no_form_of_call_slips_through(start, acme):
+    acme.budget("0")
+    gate = start(f"{ECHO}; echo Goodbye >&2; exit 7")
+    gate.passes(
+        b'{ "id" : 1.50, "method":"tools/list", "x":"\\u00e9 \xc3\xa9 \xff tools/call", "x":1e999 }\r\n',
+        b"\n",
+        b'[{"id":2,"method":"ping"},{"id":3,"method":"ping","n":' + b"9" * 5000 + b"}]\n",
+        line(id=4, result={"picture": "x" * 20_000_000}),
+    )
+    inner = call(5).strip()
+    for written, code in {
+        inner.replace(b'"method"', b'"Method"'): -32600,
+        inner.replace(b'"params"', b'"method":"ping","params"'): -32600,
+        inner.replace(b'"method"', b'"method":"ping","method"'): -32600,
+        inner.replace(b'"name"', b'"name":"dear","name"'): -32600,
+        inner.replace(b'"name"', b'"NAME":"dear","name"'): -32600,
+        inner.replace(b'"id"', b'"id":6,"id"'): -32600,
+        inner.replace(b"5", b"null"): -32600,
+        inner.replace(b'"search"', b"[]"): -32602,
+        b'{"id":5,"method":"ping","x":\r' + inner + b"\r}": -32600,
+        inner[:-1]: -32700,
+        inner + inner: -32700,
+        b"[" * 100_000: -32700,
+    }.items():
+        assert gate.answer_to(written + b"\n")["error"]["code"] == code, written
+    batch = gate.answer_to(b'[{"id":6,"method":"ping"},[' + inner + b"]]\n")
+    assert [(answer["id"], answer["error"]["code"]) for answer in batch] == [(6, -32600), (5, -32600)]
+    for written, code in {
+        call(5).replace(b"tools/call", b"tools\\/c\\u0061ll"): "budget_exceeded",
+        b"\xef\xbb\xbf" + call(5): "budget_exceeded",
+        call(5, "x" * 129): "invalid_request",
+        call(5, "\ud800"): "invalid_request",
+    }.items():
+        result = gate.answer_to(written)["result"]
+        assert result["isError"] and f"({code})" in result["content"][0]["text"]
+    gate.write(line(method="tools/call", params={"name": "search"}))
+
+    assert gate.finish(PING.strip()) == (7, PING.strip())
+    assert b"Goodbye" in gate.errors and b"Traceback" not in gate.errors
+
+
+def test_a_call_is_free_only_when_the_server_says_that_it_did_not_run(start, acme):
+    gate = start()
+    gate.passes(call(1), failure("1"))
+    gate.passes(call(2), line(id=2, result={"resultType": "input_required", "requestState": "x"}))
+    wait_until(lambda: money(acme) == ("0.00", "0.00"))
+
+    gate.passes(call(3))
+    assert gate.answer_to(call("3"))["error"]["code"] == -32600
+    # The server's own requests have ids too, and answer nothing.
+    gate.passes(line(id=3, method="nonsense"), failure(3))
+    gate.passes(line(id=4, method="nonsense"), call(4), failure(4))
+    gate.passes(call(5), cancellation(5), call(5), failure(5))
+    wait_until(lambda: money(acme) == ("4.00", "0.00"))
+
+    # The end of input waits for this one, and the server then exits without answering it.
+    assert gate.finish(call(6)) == (0, call(6))
+    assert money(acme) == ("5.00", "0.00")
+    assert [group["name"] for group in acme.usage(groupBy="client")["groups"]] == ["bot"]
+
+
+def test_a_slow_or_absent_kuiper_stops_only_calls_and_loses_no_charge(start, link, acme):
+    gate = start()
+    link.flowing.clear()
+    gate.write(call(1) + call(2) + cancellation(1))
+    gate.passes(line(id=3, method="ping"))
+    link.flowing.set()
+    assert gate.read() == call(2)
+    wait_until(lambda: len(link.paths) == 3 and money(acme) == ("0.00", "1.00"))
+
+    link.down = True
+    gate.passes(line(id=2, result={"content": []}))
+    assert link.lost.get(timeout=DEADLINE_SECONDS).endswith("/settle")
+    result = gate.answer_to(call(4))["result"]
+    assert result["isError"] and "Kuiper could not check this call" in result["content"][0]["text"]
+    link.down = False
+
+    assert gate.finish() == (0, b"")
+    assert money(acme) == ("1.00", "0.00")
+
+
+def test_a_long_call_is_charged_before_its_hold_expires_and_a_signal_leaves_no_process(start, acme):
+    impatient = (
+        "from kuiper_client import cli; from kuiper_client.mcp_gate import metering;"
+        "metering.CHARGE_AFTER_SECONDS = 0; cli.main()"
+    )
+    gate = start(f"sleep 600 & echo $!; exec {ECHO}", [sys.executable, "-c", impatient])
+    child = int(gate.read())
+    gate.passes(call(1))
+    wait_until(lambda: money(acme) == ("1.00", "0.00"))
+
+    gate.process.terminate()
+
+    assert gate.process.wait() == 128 + signal.SIGTERM
+    assert not is_running(child)
+    assert money(acme) == ("1.00", "0.00")
+
+
+def test_a_server_that_ignores_the_end_of_input_does_not_outlive_its_client(start):
+    gate = start("echo $$; exec sleep 600")
+    server = int(gate.read())
+
+    gate.process.stdin.close()
+    gate.process.stdout.close()
+
+    assert gate.process.wait() == 128 + signal.SIGTERM
+    assert not is_running(server)
