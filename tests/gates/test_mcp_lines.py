@@ -157,15 +157,16 @@ def test_a_call_is_free_only_when_the_server_says_that_it_did_not_run(start, acm
 
     gate.passes(call(3))
     assert gate.answer_to(call("3"))["error"]["code"] == -32600
-    # The server's own requests have ids too, and answer nothing.
+    # Each of these errors may be the other request's.
     gate.passes(line(id=3, method="nonsense"), failure(3))
     gate.passes(line(id=4, method="nonsense"), call(4), failure(4))
     gate.passes(call(5), cancellation(5), call(5), failure(5))
-    wait_until(lambda: money(acme) == ("4.00", "0.00"))
+    gate.passes(call(7), line(id=7, result="malformed"), failure(7))
+    wait_until(lambda: money(acme) == ("5.00", "0.00"))
 
     # The end of input waits for this one, and the server then exits without answering it.
     assert gate.finish(call(6)) == (0, call(6))
-    assert money(acme) == ("5.00", "0.00")
+    assert money(acme) == ("6.00", "0.00")
     assert [group["name"] for group in acme.usage(groupBy="client")["groups"]] == ["bot"]
 
 

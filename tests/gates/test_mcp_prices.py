@@ -1,3 +1,4 @@
+import json
 from decimal import Decimal
 
 import pytest
@@ -27,6 +28,12 @@ def test_a_price_file_is_read_exactly_however_it_was_saved(tmp_path, content):
 
     found = [prices.price_of(read, "library", tool) for tool in ("other", "no", "find")]
     assert found == [Decimal("0.1"), Decimal("999999.999999999"), Decimal("1200.5")]
+
+
+def test_json_is_read_as_programs_write_it(tmp_path):
+    (tmp_path / "prices.json").write_text(json.dumps({"tools": {"search": 0.00002}}, indent="\t"))
+
+    assert prices.from_file(tmp_path / "prices.json") == {"search": Decimal("0.00002")}
 
 
 @pytest.mark.parametrize(

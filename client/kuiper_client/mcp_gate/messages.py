@@ -77,7 +77,13 @@ def is_call(message: Object) -> bool:
 
 
 def is_answer(message: Object) -> bool:
-    return not message.readings("method") and ("result" in message or "error" in message)
+    """A well-formed one. A server may reply to any other with an error under its id."""
+    outcomes = [message[key] for key in ("result", "error") if message.get(key) is not None]
+    return (
+        message.get("jsonrpc") == "2.0"
+        and not message.readings("method")
+        and [type(outcome) for outcome in outcomes] == [Object]
+    )
 
 
 def check_line(line: bytes, document: Any) -> None:

@@ -1,7 +1,9 @@
 """What a call of each tool costs. A ValueError's text is meant for the person."""
 
+import re
 from collections.abc import Iterable
 from decimal import Decimal
+from io import BytesIO
 from pathlib import Path
 
 from yaml import Node
@@ -11,6 +13,8 @@ from kuiper_client.errors import BadUsage
 from kuiper_client.stacks import nodes, values
 
 MAX_PRICE = Decimal(1_000_000)
+# As programs write small numbers in JSON: 1e-05.
+_WITH_EXPONENT = re.compile(r"[0-9]+(\.[0-9]+)?[eE][-+]?[0-9]{1,2}")
 
 # By tool. None stands for every tool that isn't named.
 Prices = dict[str | None, Decimal]
@@ -37,7 +41,11 @@ def from_flags(flags: Iterable[str]) -> Prices:
 def from_file(path: Path) -> Prices:
     try:
         with path.expanduser().open("rb") as file:
-            documents = nodes.documents(file)
+            content = file.read(nodes.MAX_BYTES + 1)
+        # JSON may be indented with tabs, which YAML refuses.
+        documents = nodes.documents(
+            BytesIO(content.replace(b"\t", b" ") if path.suffix == ".json" else content)
+        )
     except OSError as error:
         raise ValueError(f"Can't read {path}: {error.strerror}.") from None
     except BadUsage as error:
@@ -69,7 +77,10 @@ def _pairs(node: Node, where: str) -> dict[str, Node]:
 
 def _read(prices: Prices, tool: str | None, node: Node) -> None:
     try:
-        _add(prices, tool and tool.strip(), Decimal(values.dollars(nodes.text(node))))
+        typed = nodes.text(node)
+        if _WITH_EXPONENT.fullmatch(typed):
+            typed = f"{Decimal(typed):f}"
+        _add(prices, tool and tool.strip(), Decimal(values.dollars(typed)))
     except ValueError as error:
         where = "default" if tool is None else f"tools.{tool}"
         raise ValueError(f"{where}, line {node.start_mark.line + 1}: {error}") from None
