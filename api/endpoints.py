@@ -1,5 +1,6 @@
 """What every route does alike: authenticate, check the role, parse, act, present."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -19,7 +20,7 @@ from accounts import credentials
 from accounts.actors import Actor, Power
 from accounts.credentials import UNKNOWN_CREDENTIAL, Credential
 from accounts.models import Key
-from api import idempotency, openapi, parsing
+from api import idempotency, metrics, openapi, parsing
 from api.shapes import Empty, Input, shared, validated
 from core.paging import Page, page_of
 from core.refusals import Forbidden, InvalidRequest, Unauthenticated
@@ -40,6 +41,18 @@ class AlwaysJson(DefaultContentNegotiation):
 class Route(APIView):
     content_negotiation_class = AlwaysJson
     http_method_names = ["get", "head", "post", "put", "patch", "delete"]
+
+
+class AdmittingRoute(Route):
+    """Its POSTs ask to start work, and count as decisions."""
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        began = time.perf_counter()
+        response = cast(Response, super().dispatch(request, *args, **kwargs))
+        if request.method == "POST":
+            code = response.data["code"] if response.exception else "admitted"
+            metrics.record_decision(code, time.perf_counter() - began)
+        return response
 
 
 class Door(Enum):
@@ -119,7 +132,7 @@ def endpoint(
         @wraps(act)
         def handle(route: Route, wrapped: Request, **path: str) -> HttpResponseBase:
             request = wrapped._request
-            secret = _secret(request)
+            secret = bearer_secret(request)
             # Every POST takes the lock, and there `Call.write` checks the key against its row.
             recallable = request.method == "POST" and secret.startswith("gk_")
             credential = (recallable and credentials.recall(secret)) or credentials.authenticate(secret)
@@ -158,7 +171,7 @@ def endpoint(
     return decorate
 
 
-def _secret(request: HttpRequest) -> str:
+def bearer_secret(request: HttpRequest) -> str:
     scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
         raise Unauthenticated("Send a key or token in the header `Authorization: Bearer …`.")

@@ -87,6 +87,8 @@ ROUTES: dict[str, type[Route]] = {
     "v1/operator/sessions/<slug:id>/heartbeat": fleet.FleetHeartbeat,
     "v1/operator/sessions/<slug:id>/release": fleet.FleetRelease,
     "v1/operator/sessions/<slug:id>/fail": fleet.FleetFail,
+    "readyz": service.Readyz,
+    "metrics": service.Metrics,
     "v1/openapi.json": service.OpenApi,
 }
 

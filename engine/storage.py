@@ -4,6 +4,7 @@ Statements are made once from the models' own fields, so they follow the schema.
 """
 
 import json
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from datetime import datetime
@@ -76,6 +77,16 @@ def reading_only() -> Iterator[None]:
         # The ORM takes it for a failed statement, though the database never saw it.
         database().needs_rollback = False
         raise
+
+
+def is_writable() -> bool:
+    """As far as can be told without writing. Raises if the database doesn't answer."""
+    with database().cursor() as cursor:
+        cursor.execute(f"SELECT 1 FROM {Organisation._meta.db_table} LIMIT 1")
+        if not has_row_locks():
+            return os.access(database().settings_dict["NAME"], os.W_OK)
+        cursor.execute("SHOW transaction_read_only")
+        return bool(cursor.fetchone()[0] == "off")
 
 
 def select(model: type[Row], where: str, params: Sequence[Any]) -> list[Row]:

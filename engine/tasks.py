@@ -1,9 +1,10 @@
 """Celery's part. Deadlines live in the database, so a lost or repeated task costs nothing."""
 
 import logging
+from datetime import timedelta
 
 from celery import shared_task
-from django.db.models import QuerySet
+from django.db.models import Min, QuerySet
 
 from accounts.models import Organisation, Receipt
 from activity import outbox
@@ -24,6 +25,12 @@ logger = logging.getLogger(__name__)
 def due_org_ids() -> list[int]:
     due = Organisation.objects.filter(next_due_at__lte=clock.now()).order_by("next_due_at")
     return list(due.values_list("pk", flat=True))
+
+
+def lag() -> timedelta:
+    now = clock.now()
+    earliest = Organisation.objects.filter(next_due_at__lte=now).aggregate(first=Min("next_due_at"))["first"]
+    return now - (earliest or now)
 
 
 def catch_up_all() -> None:

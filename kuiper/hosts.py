@@ -6,7 +6,7 @@ from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 
 # Gateways and health checks come by any internal name, and carry no cookie that could be misused.
-ANY_HOST = ("/v1/", "/api/", "/healthz")
+ANY_HOST = ("/v1/", "/api/", "/healthz", "/readyz", "/metrics")
 EXPLANATION = (
     "Kuiper doesn't serve its pages under this host name. Whoever runs it should set KUIPER_PUBLIC_URL "
     "to the address that people use, such as https://kuiper.example.com, and restart it.\n"

@@ -1,5 +1,6 @@
 """Django's settings, from the environment variables that docs/running.md lists."""
 
+import sys
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -7,9 +8,10 @@ from urllib.parse import urlsplit
 import environ
 from django.core.exceptions import ImproperlyConfigured
 
+from kuiper.environment import choice_setting, url_setting
+from kuiper.hosts import ANY_HOST
 from kuiper.page_settings import *  # noqa: F403
 from kuiper.secret_key import kept_secret_key
-from kuiper.url_settings import url_setting
 
 env = environ.Env()
 
@@ -21,17 +23,14 @@ DATABASE_URL = url_setting("DATABASE_URL", "postgres", "postgresql", "sqlite")
 REDIS_URL = url_setting("REDIS_URL", "redis", "rediss")
 EMAIL_URL = url_setting("EMAIL_URL", "smtp", "smtp+tls", "smtp+ssl", "consolemail", "filemail", "dummymail")
 PUBLIC_URL = url_setting("KUIPER_PUBLIC_URL", "https", "http").rstrip("/")
-SIGNUP = env.str("KUIPER_SIGNUP", "") or "invite"
-if SIGNUP not in ("invite", "open"):
-    raise ImproperlyConfigured(f"KUIPER_SIGNUP must be 'invite' or 'open', not {SIGNUP!r}.")
+SIGNUP = choice_setting("KUIPER_SIGNUP", "invite", "open")
 # Where the links in email and webhooks lead. Without a public URL, a server puts its own address here.
 SITE_URL = PUBLIC_URL or "http://127.0.0.1:8000"
-allow_private = env.str("KUIPER_WEBHOOKS_ALLOW_PRIVATE", "").lower() or "false"
-if allow_private not in ("true", "1", "false", "0"):
-    raise ImproperlyConfigured(
-        f"KUIPER_WEBHOOKS_ALLOW_PRIVATE must be 'true' or 'false', not {allow_private!r}."
-    )
-WEBHOOKS_ALLOW_PRIVATE = allow_private in ("true", "1")
+WEBHOOKS_ALLOW_PRIVATE = choice_setting("KUIPER_WEBHOOKS_ALLOW_PRIVATE", "false", "true", "0", "1") in (
+    "true",
+    "1",
+)
+METRICS_TOKEN = env.str("KUIPER_METRICS_TOKEN", "").strip()
 
 DEBUG = False
 SECRET_KEY = env.str("KUIPER_SECRET_KEY", "")
@@ -53,6 +52,12 @@ if PUBLIC_URL:
     if public.scheme == "https":
         SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
         SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+        SECURE_SSL_REDIRECT, SECURE_SSL_HOST = True, public.netloc
+        # Gateways and probes may come from inside, without passing the proxy.
+        SECURE_REDIRECT_EXEMPT = [f"^{path[1:]}" for path in ANY_HOST]
+        SECURE_HSTS_SECONDS, SECURE_HSTS_INCLUDE_SUBDOMAINS = 365 * 86_400, True
+        # Asking browsers to preload HSTS binds a whole domain for good, which isn't Kuiper's to decide.
+        SILENCED_SYSTEM_CHECKS = ["security.W021"]
 
 INSTALLED_APPS = [
     "kuiper",
@@ -77,6 +82,7 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
 ]
 MIDDLEWARE = [
+    "kuiper.logs.identify_requests",
     "django.middleware.security.SecurityMiddleware",
     "kuiper.content_policy.send_with_pages",
     "kuiper.hosts.explain_unknown_host",
@@ -181,12 +187,23 @@ SPECTACULAR_SETTINGS = {
     "APPEND_COMPONENTS": {"securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}}},
 }
 
+# JSON, but for a person at a terminal.
+log_formats = ("text", "json") if sys.stderr.isatty() else ("json", "text")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"json": {"()": "kuiper.logs.Json"}, "text": {"()": "kuiper.logs.Text"}},
+    "handlers": {
+        "stderr": {
+            "class": "logging.StreamHandler",
+            "formatter": choice_setting("KUIPER_LOG_FORMAT", *log_formats),
+        }
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    # Refusals are everyday answers, not warnings.
-    "loggers": {"django": {"handlers": []}, "django.request": {"level": "ERROR"}},
+    "loggers": {
+        "django": {"handlers": [], "level": "WARNING"},
+        # Refusals are everyday answers, not warnings.
+        "django.request": {"level": "ERROR"},
+        "kuiper.requests": {"level": choice_setting("KUIPER_LOG_LEVEL", "warning", "info").upper()},
+    },
 }

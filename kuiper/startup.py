@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -30,6 +31,14 @@ def django_loaded() -> Iterator[None]:
         sys.exit(f"kuiper: {_first_line(error)}")
     except DatabaseError as error:
         sys.exit(f"kuiper: The database can't be used: {_first_line(error)}")
+
+
+@contextmanager
+def metrics_folder() -> Iterator[None]:
+    """Where a server's processes count. prometheus-client looks for it once, when it is imported."""
+    with tempfile.TemporaryDirectory(prefix="kuiper-metrics-", ignore_cleanup_errors=True) as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        yield
 
 
 def _first_line(error: Exception) -> str:

@@ -3,7 +3,7 @@
 from rest_framework import serializers
 
 from accounts.actors import Power
-from api.endpoints import Call, Door, Route, endpoint
+from api.endpoints import AdmittingRoute, Call, Door, Route, endpoint
 from api.fields import Amount, Choice, Money, Quantity, Text, Time, optional_text
 from api.shapes import Input
 from budgets import models
@@ -45,7 +45,7 @@ class Hold(ChargedCall):
     expiresAt = Time(source="expires_at")
 
 
-class Calls(Route):
+class Calls(AdmittingRoute):
     @endpoint(
         "Admit and charge a call", Power.SPEND, body=NewCall, answer=ChargedCall, status=201, refusals=[402]
     )
@@ -54,7 +54,7 @@ class Calls(Route):
         return call.write(lambda books: holds.call(books, call.actor, work))
 
 
-class Holds(Route):
+class Holds(AdmittingRoute):
     @endpoint("Hold money for a call", Power.SPEND, body=NewHold, answer=Hold, status=201, refusals=[402])
     def post(self, call: Call) -> HoldView:
         ttl_seconds = call.args.pop("ttl_seconds")

@@ -1,7 +1,7 @@
 from rest_framework import serializers
 
 from accounts.actors import Power
-from api.endpoints import Call, Door, Route, endpoint
+from api.endpoints import AdmittingRoute, Call, Door, Route, endpoint
 from api.fields import Amount, Choice, Money, Time
 from api.routes.holds import Tags
 from api.shapes import Input
@@ -35,7 +35,7 @@ class Lease(serializers.Serializer):
     expiresAt = Time(source="expires_at")
 
 
-class Leases(Route):
+class Leases(AdmittingRoute):
     @endpoint("Take a lease", Power.SPEND, body=NewLease, answer=Lease, status=201, refusals=[409])
     def post(self, call: Call) -> LeaseView:
         work = Work(**call.args)

@@ -1,4 +1,4 @@
-"""What needs no credential: the health check, the docs, and the answer to an unknown route."""
+"""The service itself: its health, metrics and docs, and the answer to an unknown route."""
 
 from functools import cache
 from itertools import pairwise
@@ -7,16 +7,22 @@ from typing import Any
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.crypto import constant_time_compare
 from django.utils.safestring import mark_safe
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.utils import extend_schema
 from markdown_it import MarkdownIt
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from api.endpoints import Route
-from core.refusals import NotFound
+from accounts.actors import Power
+from accounts.credentials import authenticate
+from api import metrics, problems
+from api.endpoints import Route, bearer_secret
+from core.refusals import NotFound, Unavailable
+from engine import storage
 
 
 class Health(serializers.Serializer):
@@ -27,6 +33,27 @@ class Healthz(Route):
     @extend_schema(summary="Say that the process is up", responses=Health, auth=[])
     def get(self, request: Request) -> Response:
         return Response({"status": "ok"})
+
+
+class Readyz(Route):
+    @extend_schema(
+        summary="Say that the database can be used",
+        responses={200: Health, (503, problems.MEDIA_TYPE): problems.Problem},
+        auth=[],
+    )
+    def get(self, request: Request) -> Response:
+        if not storage.is_writable():
+            raise Unavailable("The database can only be read.")
+        return Response({"status": "ok"})
+
+
+@extend_schema(exclude=True)
+class Metrics(Route):
+    def get(self, request: Request) -> HttpResponse:
+        secret = bearer_secret(request)
+        if not (settings.METRICS_TOKEN and constant_time_compare(secret, settings.METRICS_TOKEN)):
+            authenticate(secret).actor.require(Power.OPERATE)
+        return HttpResponse(metrics.exposition(), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @extend_schema(exclude=True)

@@ -3,7 +3,7 @@ from typing import Any
 from rest_framework import serializers
 
 from accounts.actors import Power
-from api.endpoints import Call, Door, Route, endpoint
+from api.endpoints import AdmittingRoute, Call, Door, Route, endpoint
 from api.fields import Choice, JsonObject, Money, Text, Time, optional_text
 from api.shapes import Input, PageQuery, page
 from core.paging import Page
@@ -72,7 +72,7 @@ class Session(serializers.Serializer):
     metadata = JsonObject()
 
 
-class Sessions(Route):
+class Sessions(AdmittingRoute):
     @endpoint("List sessions", Power.LOOK, query=SessionQuery, answer=page(Session))
     def get(self, call: Call) -> Page:
         call.now()
@@ -131,13 +131,13 @@ class Heartbeat(Route):
         return call.apply(sessions.heartbeat, session_id)
 
 
-class Resume(Route):
+class Resume(AdmittingRoute):
     @endpoint("Wake a session", Power.LOOK, body=Resumption, answer=Session, refusals=[402, 404, 409])
     def post(self, call: Call, session_id: str) -> SessionView:
         return call.apply(sessions.resume, session_id)
 
 
-class Extend(Route):
+class Extend(AdmittingRoute):
     @endpoint("Lengthen the timeout", Power.LOOK, body=Extension, answer=Session, refusals=[402, 404, 409])
     def post(self, call: Call, session_id: str) -> SessionView:
         return call.apply(sessions.extend, session_id)

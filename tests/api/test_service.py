@@ -22,7 +22,7 @@ def test_the_openapi_document_is_valid_and_has_every_route(http):
 
     validate_schema(document)
     routes = {"/" + re.sub(r"<\w+:(\w+)>", r"{\1}", pattern) for pattern in ROUTES}
-    assert set(document["paths"]) == routes - {"/v1/openapi.json"}
+    assert set(document["paths"]) == routes - {"/v1/openapi.json", "/metrics"}
 
 
 def test_the_reference_loads_only_files_that_kuiper_serves(http):

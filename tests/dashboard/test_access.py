@@ -139,7 +139,7 @@ def test_a_form_without_its_csrf_token_changes_nothing(acme, owner):
 @pytest.mark.parametrize("failing", ["SELECT", "INSERT"])
 def test_a_database_that_is_down_gives_a_503_page(acme, owner, failing):
     def fail(execute, sql, *arguments):
-        if sql.startswith(failing):
+        if failing in sql:
             raise OperationalError("the database is down")
         return execute(sql, *arguments)
 

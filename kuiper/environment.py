@@ -17,3 +17,11 @@ def url_setting(name: str, *schemes: str) -> str:
             f"{name} has a bad host or port. Write any /, ? or # in a password as %2F, %3F or %23."
         ) from None
     return url
+
+
+def choice_setting(name: str, default: str, *others: str) -> str:
+    choice = os.environ.get(name, "").strip().lower() or default
+    if choice not in (default, *others):
+        choices = " or ".join(map(repr, (default, *others)))
+        raise ImproperlyConfigured(f"{name} must be {choices}, not {choice!r}.")
+    return choice
