@@ -6,6 +6,8 @@ from django.db import models
 from core.clock import EPOCH
 from core.fields import IdField
 
+MAX_ID_LENGTH = 64
+
 
 class User(AbstractBaseUser):
     email = models.EmailField(unique=True)
@@ -74,7 +76,7 @@ class TenantModel(models.Model):
 class Record(TenantModel):
     """A tenant's row with a public id, which sorts by age."""
 
-    id = IdField(primary_key=True, max_length=64)
+    id = IdField(primary_key=True, max_length=MAX_ID_LENGTH)
 
     class Meta:
         abstract = True

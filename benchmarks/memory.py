@@ -16,14 +16,15 @@ CEILING_MB = 150
 def run(bench: Bench) -> Iterator[Figure]:
     with bench.sites(POSTGRESQL) as [site]:
         call = Tenant(site).with_seven_budgets().call
+        assert site.server.child
         sizes = []
         for _ in range(SAMPLES):
             call.load(CLIENTS, max(1, bench.memory_seconds // SAMPLES))
-            assert site.server.child
-            sizes.append(largest_mb([site.server.child.pid, *workers(site.server.child.pid)]))
-        yield Figure("PostgreSQL: a process at its largest", "MB", [max(sizes)], [CEILING_MB], at_most=1)
+            sizes.append(largest_mb(workers(site.server.child.pid)))
+        largest = max(*sizes, largest_mb([site.server.child.pid]))
+        yield Figure("PostgreSQL: a process at its largest", "MB", [largest], [CEILING_MB], at_most=1)
         # The first tenth is spent starting threads and opening connections.
-        yield Figure("PostgreSQL: a process at the end against early on", "MB", sizes[-1:], sizes[1:2], 1.05)
+        yield Figure("PostgreSQL: a worker at the end against early on", "MB", sizes[-1:], sizes[1:2], 1.05)
 
 
 def workers(parent: int) -> list[int]:

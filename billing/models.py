@@ -122,7 +122,7 @@ def read_terms(terms: str) -> tuple[int, int] | tuple[None, None]:
 
 
 class SeenEvent(Record):
-    """A usage event that has been counted. Its id is a hash of its organisation, sender and own id."""
+    """A usage event that has been counted. Its id is made of its sender and its own id."""
 
     seen_at = models.DateTimeField(db_index=True)
 

@@ -9,7 +9,7 @@ from functools import cache, partial
 from typing import NamedTuple, cast
 
 from accounts.actors import Actor, Power
-from accounts.models import Key, Project
+from accounts.models import MAX_ID_LENGTH, Key, Project
 from billing.meters import Meter
 from billing.models import Charge, DailyTotal, SeenEvent
 from billing.spenders import Spender
@@ -113,9 +113,14 @@ def _has_had_project(books: Books, slug: str) -> bool:
 
 def _unseen(books: Books, actor: Actor, events: Sequence[Event]) -> dict[str, int]:
     """Each new event's position, by the id that it is remembered under. The operator is one sender."""
+    sender = actor.id or f"op_{books.org.id}"
     fresh: dict[str, int] = {}
     for position, event in enumerate(events):
-        fresh.setdefault(hash_secret(f"{books.org.id} {actor.id} {event.id}")[:40], position)
+        # As it is where it fits, since ids that count upwards then share the index's pages.
+        seen_id = f"{sender}:{event.id}"
+        if len(seen_id) > MAX_ID_LENGTH:
+            seen_id = f"{sender}#{hash_secret(event.id)[:32]}"
+        fresh.setdefault(seen_id, position)
     for seen in books.rows.among(SeenEvent, list(fresh)):
         del fresh[seen.id]
     return fresh

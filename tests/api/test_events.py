@@ -23,6 +23,9 @@ def test_an_id_counts_once_for_each_sender(acme, stranger, operator):
     assert report(operator, llm("a"), path=FLEET)["accepted"] == 1
     assert report(operator, llm("a"), path="/v1/operator/orgs/globex/usage")["accepted"] == 1
     assert acme.usage()["total"] == "2.00"
+    long_ids = [llm("x" * length) for length in (41, 42, 43, 127, 128)]
+    assert report(acme.key, *long_ids, *long_ids) == {"accepted": 5, "duplicates": 5}
+    assert report(acme.key, *long_ids)["duplicates"] == 5
 
 
 def test_an_event_whose_write_failed_counts_when_it_is_sent_again(acme):
