@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
-from django.db.models import Q
-
 from accounts.models import Organisation
 from billing import invoices
 from billing.charges import ChargeView
-from billing.meters import Meter, meter_at
+from billing.meters import Meter, meter_charged, versions_for
 from billing.models import Invoice, MeterVersion
 
 
@@ -23,11 +21,12 @@ class Context:
     @classmethod
     def of(cls, org: Organisation) -> "Context":
         versions: dict[str, list[MeterVersion]] = {}
-        for version in MeterVersion.objects.filter(Q(org=None) | Q(org=org)):
+        for version in versions_for(org.id):
             versions.setdefault(version.key, []).append(version)
         invoice_ids = dict(Invoice.of(org.id).values_list("month", "id"))
         return cls(org, invoices.issuer().name or "Kuiper", invoice_ids, versions)
 
     def meter(self, charge: ChargeView) -> Meter | None:
         """As it was then. An adjustment may have none."""
-        return meter_at(charge.meter, self.versions.get(charge.meter, ()), charge.started_at)
+        versions = self.versions.get(charge.meter, ())
+        return meter_charged(charge.meter, charge.price_nanos, charge.per, versions, charge.started_at)

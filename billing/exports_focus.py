@@ -20,7 +20,7 @@ COLUMNS = [
     *("ChargeCategory", "ChargeClass", "ChargeDescription", "ChargeFrequency"),
     *("ConsumedQuantity", "ConsumedUnit", "PricingQuantity", "PricingUnit"),
     *("ListUnitPrice", "ContractedUnitPrice", "InvoiceId", "InvoiceIssuerName", "ProviderName"),
-    *("PublisherName", "ServiceCategory", "ServiceName", "Tags"),
+    *("PublisherName", "ServiceCategory", "ServiceName", "SkuId", "SkuPriceId", "Tags"),
     *("x_Billable", "x_ChargeId", "x_KeyId", "x_KeyName", "x_SessionId", "x_Unpriced"),
 ]
 SECOND = timedelta(seconds=1)
@@ -34,7 +34,8 @@ def row(charge: ChargeView, context: Context) -> Row:
     adjusted = charge.cause == "adjustment"
     own_month = months.name(charge.started_at)
     billed_in = charge.invoice_month or own_month
-    price = None if charge.price_nanos is None else to_text(charge.price_nanos)
+    # All usage needs a unit price, so a stated amount is that of one unit.
+    price = None if adjusted else amount if charge.price_nanos is None else to_text(charge.price_nanos)
     return [
         # What isn't billable is paid to somebody else, and is on no invoice of this issuer's.
         amount if charge.billable else "0.00",
@@ -54,6 +55,7 @@ def row(charge: ChargeView, context: Context) -> Row:
         CATEGORY_OF_METER.get(charge.meter)
         or CATEGORY_OF_PRODUCT.get(meter.product if meter else "", "Other"),
         charge.meter,
+        *([None] * 2 if adjusted else [charge.meter] * 2),
         _tags(charge.client, charge.server, charge.tool),
         "true" if charge.billable else "false",
         *(charge.id, charge.key_id, charge.key_name),
@@ -67,6 +69,8 @@ def _quantities(charge: ChargeView, meter: Meter | None) -> Row:
     if charge.quantity is None or meter is None:
         return ["1", "Units", "1", "Units"]
     unit = UNITS.get(meter.unit, meter.unit)
+    if charge.price_nanos is None:
+        return [plain_number(charge.quantity), unit, "1", "Units"]
     priced_by = unit if charge.per == 1 else f"{charge.per} {unit}"
     return [
         plain_number(charge.quantity),

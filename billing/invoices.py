@@ -9,7 +9,6 @@ from accounts.actors import Actor, Power
 from accounts.models import Organisation
 from billing import months
 from billing.lines import Line, lines_of
-from billing.meters import price_list
 from billing.models import BillTo, Invoice, Issuer
 from core.lookups import one
 
@@ -78,7 +77,7 @@ def bill_so_far(actor: Actor, org: Organisation, now: datetime, month: str = "")
 
 
 def draft(org: Organisation, month: str, now: datetime) -> InvoiceView:
-    lines = lines_of(org.id, month, {meter.key: meter for meter in price_list(org.id, now)})
+    lines = lines_of(org.id, month, now)
     return InvoiceView(
         None, None, org.slug, month, "draft", months.closes_at(month), issuer(), bill_to(org), lines
     )

@@ -1,12 +1,13 @@
 """A month's bill, line by line. It is made from the daily totals, so it never reads the whole ledger."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from decimal import Decimal
 
 from billing import months
-from billing.meters import Meter
+from billing.meters import meter_charged, versions_for
 from billing.models import ADJUSTED, Charge, DailyTotal, read_terms
 from core.money import CENT, add_exactly
 
@@ -30,8 +31,8 @@ class Line:
     charge_id: str | None = None
 
 
-def lines_of(org_id: int, invoice_month: str, meters: Mapping[str, Meter]) -> list[Line]:
-    lines = [*_usage(org_id, invoice_month, meters), *_adjustments(org_id, invoice_month)]
+def lines_of(org_id: int, invoice_month: str, now: datetime) -> list[Line]:
+    lines = [*_usage(org_id, invoice_month, now), *_adjustments(org_id, invoice_month)]
     shares = share_in_cents([line.exact_nanos for line in lines])
     return [replace(line, amount_nanos=share) for line, share in zip(lines, shares, strict=True)]
 
@@ -50,7 +51,7 @@ def share_in_cents(exact: Sequence[int]) -> list[int]:
     return shares
 
 
-def _usage(org_id: int, invoice_month: str, meters: Mapping[str, Meter]) -> Iterator[Line]:
+def _usage(org_id: int, invoice_month: str, now: datetime) -> Iterator[Line]:
     nanos: dict[tuple[str, str, str, str], int] = defaultdict(int)
     quantities: dict[tuple[str, str, str, str], Decimal] = defaultdict(Decimal)
     totals = DailyTotal.of(org_id).filter(invoice_month=invoice_month).exclude(terms=ADJUSTED)
@@ -58,16 +59,18 @@ def _usage(org_id: int, invoice_month: str, meters: Mapping[str, Meter]) -> Iter
         line = (total.day.isoformat()[:7], total.project, total.meter, total.terms)
         nanos[line] += total.amount_nanos
         quantities[line] = add_exactly(quantities[line], total.quantity)
+    versions = versions_for(org_id)
     for line in sorted(nanos, key=lambda line: (line[0] != invoice_month, line)):
         month, project, meter, terms = line
         price_nanos, per = read_terms(terms)
+        charged = meter_charged(meter, price_nanos, per or 1, versions, now)
         late = f", late usage from {months.in_words(month)}" if month != invoice_month else ""
         yield Line(
             description=f"{meter}{f' in {project}' if project else ''}{late}",
             month=month,
             project=project or None,
             meter=meter,
-            unit=meters[meter].unit if per else None,
+            unit=charged.unit if charged and per else None,
             quantity=_plain(quantities[line]) if per else None,
             price_nanos=price_nanos,
             per=per,

@@ -1,6 +1,6 @@
 """Meters and their prices at a given time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
@@ -60,8 +60,20 @@ def meter_at(key: str, versions: Iterable[MeterVersion], instant: datetime) -> M
     return Meter(key, latest.product, latest.unit, latest.price_nanos, latest.per, latest.billable)
 
 
+def meter_charged(
+    key: str, price_nanos: int | None, per: int, versions: Sequence[MeterVersion], instant: datetime
+) -> Meter | None:
+    """As it last was with these terms. A charge keeps its price, but not the unit that the price was for."""
+    alike = [version for version in versions if (version.price_nanos, version.per) == (price_nanos, per)]
+    return meter_at(key, alike, instant) or meter_at(key, versions, instant)
+
+
+def versions_for(org_id: int) -> list[MeterVersion]:
+    return list(MeterVersion.objects.filter(Q(org=None) | Q(org_id=org_id)))
+
+
 def price_list(org_id: int, now: datetime) -> list[Meter]:
-    versions = list(MeterVersion.objects.filter(Q(org=None) | Q(org_id=org_id)))
+    versions = versions_for(org_id)
     keys = sorted({*DEFAULT_METERS, *(version.key for version in versions)})
     return [meter for key in keys if (meter := meter_at(key, versions, now))]
 

@@ -20,7 +20,8 @@ def close_month(books: Books) -> None:
             org=books.org,
             number=Invoice.of(books.org.id).count() + 1,
             month=draft.month,
-            status=Invoice.Status.OPEN,
+            # With less than half a cent, or credits that cancel the charges, there is nothing to collect.
+            status=Invoice.Status.OPEN if draft.total_nanos else Invoice.Status.PAID,
             issued_at=books.now,
             issuer=asdict(draft.issuer),
             bill_to=asdict(draft.bill_to),

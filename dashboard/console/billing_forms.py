@@ -1,5 +1,6 @@
 import re
 from dataclasses import asdict
+from datetime import UTC, datetime
 from typing import Any
 
 from django import forms
@@ -8,7 +9,7 @@ from django.http import HttpRequest
 from accounts.models import Project
 from billing.meters import MAX_PER, PRODUCTS, Meter, price_list
 from billing.models import Invoice
-from core import money
+from core import clock, money
 from core.validators import MAX_SLUG_LENGTH, validate_slug
 from dashboard.access import Visit
 from dashboard.billing.forms import PartyForm
@@ -100,6 +101,12 @@ class AdjustmentForm(EngineForm):
     amount = SignedChargeField(help_text="Negative for a credit, positive for a charge.")
     reason = ReasonField(widget=forms.Textarea({"rows": 2}), help_text="It is printed on the invoice.")
     key = NameField(label="Key id (optional)", required=False, help_text="To count it in that key's budgets.")
+    time = forms.DateTimeField(
+        label="Dated (optional)",
+        required=False,
+        input_formats=["%Y-%m-%d %H:%M"],
+        help_text="In UTC, as 2027-01-31 09:30: when the usage that it corrects happened. Otherwise now.",
+    )
 
     def __init__(self, visit: Visit) -> None:
         super().__init__(visit)
@@ -112,6 +119,12 @@ class AdjustmentForm(EngineForm):
                 choices=[("", f"No {name}"), *((value, value) for value in values)],
             )
         self.order_fields(["amount", "reason", "project", "meter"])
+
+    def clean_time(self) -> datetime | None:
+        time = self.cleaned_data["time"]
+        if time and not 1970 < time.year < 9000:
+            raise forms.ValidationError("This can be from 90 days ago to 5 minutes ahead.")
+        return time and clock.to_millisecond(time.astimezone(UTC))
 
     @property
     def terms(self) -> dict[str, Any]:

@@ -1,15 +1,22 @@
 """Adjustments, an invoice's status, and the details that invoices carry."""
 
+from datetime import datetime
+
 from accounts.actors import Actor, Power
-from billing import invoices
+from activity.sentences import budget_name
+from billing import invoices, ledger
 from billing.invoices import InvoiceView, Party
 from billing.meters import ADJUSTMENT_METER
 from billing.models import BillTo, Charge, Invoice, Issuer
+from billing.spenders import Spender, columns_matching
+from budgets import rules
+from budgets.models import Budget
+from core.clock import start_of_month
 from core.money import to_text
 from core.refusals import InvalidRequest, InvalidState, NotFound
 from engine import admission, invoicing
 from engine.books import Books
-from engine.operations.events import attribute
+from engine.operations.events import attribute, dated
 from kuiper_client.redaction import redacted
 
 
@@ -22,15 +29,19 @@ def adjust(
     meter: str = "",
     project: str = "",
     key: str = "",
+    time: datetime | None = None,
 ) -> Charge:
-    """A correction, dated now. It is billed unless it names a meter that isn't billable."""
+    """A correction. It is billed unless it names a meter that isn't billable."""
     actor.require(Power.OPERATE)
     if not amount_nanos:
         raise InvalidRequest({"amount": "An adjustment of zero would change nothing."})
     reason = redacted(reason)
     spender = attribute(books, actor, project, key)
     billable = admission.known_meter(books, meter).billable if meter else True
-    admission.check_size(books, amount_nanos, "amount")
+    time = dated(books, time)
+    admission.check_month(books, start_of_month(time), amount_nanos, "amount")
+    if amount_nanos < 0 and not billable:
+        _check_only_takes_back(books, spender, -amount_nanos, time)
     charge = books.charge(
         spender,
         cause=Charge.Cause.ADJUSTMENT,
@@ -38,10 +49,28 @@ def adjust(
         billable=billable,
         amount_nanos=amount_nanos,
         reason=reason,
+        started_at=time,
+        ended_at=time,
     )
     about = {"chargeId": charge.id, "project": spender.project or None, "meter": charge.meter}
     books.log("adjustment.posted", actor, amount=to_text(amount_nanos), reason=reason, **about)
     return charge
+
+
+def _check_only_takes_back(books: Books, spender: Spender, nanos: int, time: datetime) -> None:
+    """A credit that isn't billed mustn't make room for spend that is, or a key is billed past a limit."""
+    books.flush()
+    for budget in books.budgets.on(spender.targets()):
+        window = rules.current_window(budget, books.now)
+        if budget.action == Budget.Action.BLOCK and window.start <= time:
+            counted = columns_matching(budget.scope, budget.target)
+            rows = ledger.spending(books.org.id, window.start, window.end, books.now, ["billable"], **counted)
+            if nanos > sum(row["nanos"] for row in rows if not row["billable"]):
+                name = budget_name(budget.scope, budget.target_name, budget.period)
+                fault = (
+                    f"This takes back more than {name} has counted in its window. Date it as the usage was."
+                )
+                raise InvalidRequest({"time": fault})
 
 
 def set_invoice_status(books: Books, actor: Actor, invoice_id: str, *, status: str) -> InvoiceView:

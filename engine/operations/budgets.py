@@ -9,6 +9,7 @@ from budgets.models import Budget
 from budgets.queries import BudgetView
 from core.money import MAX_BUDGET_NANOS, display, to_text
 from core.refusals import AlreadyExists, InvalidRequest, NotFound
+from core.validators import MAX_NAME_LENGTH
 from engine import alerts, counters
 from engine.books import Books
 
@@ -123,6 +124,8 @@ def resolve_target(books: Books, scope: str, target: str) -> tuple[str, str]:
         return key.id, key.name
     if scope == "project" and not books.rows.find(Project.of(books.org.id).filter(slug=target)):
         raise InvalidRequest({"target": f"There is no project {target!r}."})
+    if scope in ("client", "server") and len(target) > MAX_NAME_LENGTH:
+        raise InvalidRequest({"target": f"A {scope}'s name has at most {MAX_NAME_LENGTH} characters."})
     if scope == "tool" and "__" not in target[1:-1]:
         raise InvalidRequest({"target": "Name a tool as server__tool, such as github__search."})
     target = client_slug(target) if scope == "client" else target

@@ -79,6 +79,14 @@ def record(books: Books, actor: Actor, events: Sequence[Event]) -> Tally:
     return Tally(len(charges), len(events) - len(charges))
 
 
+def dated(books: Books, time: datetime | None) -> datetime:
+    if time is None:
+        return books.now
+    if not books.now - MAX_AGE <= time <= books.now + MAX_LEAD:
+        raise InvalidRequest({"time": "This can be from 90 days ago to 5 minutes ahead."})
+    return min(time, books.now)
+
+
 def attribute(books: Books, actor: Actor, project: str, key_id: str, session_id: str = "") -> Spender:
     """Whose money it is. A key or project that has since been deleted can still be named."""
     key_id = actor.id if actor.is_key else key_id
@@ -127,11 +135,7 @@ def _unseen(books: Books, actor: Actor, events: Sequence[Event]) -> dict[str, in
 
 
 def _price(books: Books, actor: Actor, event: Event) -> tuple[datetime, Meter, Cost]:
-    time = books.now
-    if event.time:
-        if not time - MAX_AGE <= event.time <= time + MAX_LEAD:
-            raise InvalidRequest({"time": "This can be from 90 days ago to 5 minutes ahead."})
-        time = min(time, event.time)
+    time = dated(books, event.time)
     meter = admission.known_meter(books, event.meter, time)
     if meter.billable and actor.is_key:
         raise Forbidden(

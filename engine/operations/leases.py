@@ -80,6 +80,10 @@ def _charge_increase(books: Books, lease: Hold, spent_nanos: int, calls: int) ->
         return False
     if lease.status == Hold.Status.SETTLED:
         raise InvalidState("This lease is closed. Report further spending as a usage event.")
+    key = cast(Key, books.rows.get(Key, lease.key_id))
+    if spent_nanos > lease.granted_nanos and (key.stopped_at or key.deleted_at):
+        # Otherwise one lease would let it report without end.
+        raise InvalidState("A key that is stopped or deleted can report only what its lease was granted.")
     holds.check_reportable(books, lease, Cost(increase, None, "spent"))
     if lease.status == Hold.Status.OPEN:
         _hold_instead(books, lease, max(0, (lease.amount_nanos or 0) - increase), lease.expires_at)

@@ -113,7 +113,9 @@ def test_focus_has_its_mandatory_columns_and_bills_what_the_invoice_does(acme, o
         assert all(cells(row, *FOCUS_NEVER_NULL))
         assert row.keys() >= FOCUS_NULLABLE
         assert row["ChargePeriodStart"] < row["ChargePeriodEnd"]
-        assert row["ChargeCategory"] != "Usage" or all(cells(row, "PricingQuantity", "PricingUnit"))
+        assert row["ChargeCategory"] != "Usage" or all(
+            cells(row, "PricingQuantity", "PricingUnit", "ListUnitPrice", "SkuId")
+        )
     call, session, traffic, credit = rows
     assert cells(session, "PricingQuantity", "PricingUnit", "ListUnitPrice") == [
         "0.5",

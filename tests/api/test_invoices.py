@@ -206,3 +206,47 @@ def test_the_operator_marks_invoices_and_only_their_own_managers_see_them(
     acme.member.get("/v1/invoices", 403)
     acme.key.get("/v1/usage", 403, invoice=invoice["id"])
     assert "1.00" not in str(acme.member.list("/v1/activity"))
+
+
+def test_taking_back_a_false_report_makes_no_room_in_another_window(acme, adjust):
+    acme.budget("5", "key", target=acme.key.key_id)
+    acme.key.post(
+        "/v1/usage", events=[{"id": "false", "meter": "llm", "amount": "500", "time": "2026-12-20"}]
+    )
+    whose = {"meter": "llm", "key": acme.key.key_id}
+
+    assert adjust("-500", 400, **whose)["errors"][0]["pointer"] == "/time"
+    adjust("-500", time="2026-12-20", **whose)
+
+    assert acme.usage(**{"from": "2026-12-01"})["total"] == "0.00"
+    acme.key.create("/v1/calls", 402, meter="quick_action", quantity=501)
+
+
+def test_a_credit_for_a_closed_month_goes_on_the_next_invoice(acme, clock, traffic, adjust):
+    traffic("1", 5)
+    clock.set("2027-02-05T00:00:00Z")
+    adjust("-2", time="2027-01-15T10:00:00Z")
+    clock.set("2027-03-02T00:00:00Z")
+
+    assert [summary(row) for row in invoices(acme)] == [
+        [("2027-01", "proxy", "5.00")],
+        [("2027-01", "adjustment", "-2.00")],
+    ]
+
+
+def test_a_line_keeps_the_unit_that_its_price_was_for(acme, operator, clock, traffic):
+    traffic("bytes", 60)
+    clock.advance(seconds=1)
+    operator.put("/v1/operator/meters/proxy", unit="GB", per=1)
+    traffic("gigabytes", 0.00000002)
+
+    lines = acme.owner.get("/v1/bill")["lines"]
+
+    assert sorted((line["quantity"], line["unit"]) for line in lines) == [("2", "GB"), ("6000000000", "byte")]
+
+
+def test_an_invoice_with_nothing_to_collect_is_issued_as_paid(acme, clock, traffic):
+    traffic("1", 0.001)
+    clock.set("2027-02-02T00:00:00Z")
+
+    assert [(row["total"], row["status"]) for row in invoices(acme)] == [("0.00", "paid")]

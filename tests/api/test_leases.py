@@ -155,3 +155,12 @@ def test_only_its_own_key_reports_on_a_lease_and_only_as_a_lease(acme):
     report(acme.new_key(), lease, "0.10", 404)
     report(acme.key, hold, "0.10", 404)
     acme.key.post(f"/v1/holds/{lease['id']}/cancel", 404)
+
+
+def test_a_stopped_key_can_report_no_more_than_it_was_granted(acme):
+    lease = take(acme.key, amount="0.01")
+    acme.owner.put(f"/v1/keys/{acme.key.key_id}/stop")
+
+    report(acme.key, lease, "1000", 409)
+
+    assert report(acme.key, lease, "0.01")["spent"] == "0.01"

@@ -158,6 +158,11 @@ def test_a_tags_budget_binds_every_key_that_carries_the_tag(acme, scope, target)
     assert acme.usage(groupBy=scope)["groups"][0]["name"] == budget["target"]
 
 
+def test_a_tags_target_is_one_that_a_call_could_carry(acme):
+    acme.owner.create("/v1/budgets", 400, scope="server", target="s" * 129, limit=1)
+    acme.budget(1, "tool", target=f"{'s' * 128}__{'t' * 128}")
+
+
 def test_a_tool_is_named_with_its_server(acme):
     assert (
         "server__tool"

@@ -38,6 +38,9 @@ class NewAdjustment(Input):
     meter = optional_text()
     project = optional_text()
     key = optional_text()
+    time = Time(
+        required=False, allow_null=True, help_text="Of the usage that it corrects. Now, unless given."
+    )
 
 
 class Adjustment(serializers.Serializer):
