@@ -12,6 +12,7 @@ from kuiper_client.cli import (
     login,
     mcp,
     projects,
+    proxy,
     rate_limits,
     run,
     sessions,
@@ -32,6 +33,7 @@ app = typer.Typer(
 app.command()(login.login)
 app.command(context_settings={"allow_interspersed_args": False})(run.run)
 app.command(context_settings={"allow_interspersed_args": False})(mcp.mcp)
+app.command()(proxy.proxy)
 app.command(cls=usage.UsageCommand)(usage.usage)
 app.command()(activity.activity)
 app.command()(limits.limits)

@@ -1,0 +1,83 @@
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kuiper_client import credentials, routes
+from kuiper_client.cli.connecting import connect, reporting_failures
+from kuiper_client.cli.options import Client, tag, trimmed
+from kuiper_client.cli.output import remark
+from kuiper_client.errors import BadUsage, InternalError, RateLimited, Unavailable, Unreachable
+from kuiper_client.proxy.settings import DEFAULT_MAX_TOKENS, Settings, api_root
+from kuiper_client.redaction import KEY_SECRET
+
+LIBRARIES = ("genai_prices", "starlette", "uvicorn")
+CHECK_SECONDS = 5
+
+
+def proxy(
+    upstream: Annotated[str, typer.Option(metavar="URL", help="The API, such as https://api.openai.com.")],
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8100,
+    host: Annotated[
+        str, typer.Option(parser=trimmed, metavar="ADDRESS", help="Whoever reaches it spends the budget.")
+    ] = "127.0.0.1",
+    provider: Annotated[
+        str | None,
+        typer.Option(parser=tag, metavar="NAME", help="Whose prices apply, if the URL doesn't tell."),
+    ] = None,
+    prices: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Prices that override the built-in ones.")
+    ] = None,
+    allow_unpriced: Annotated[
+        bool, typer.Option("--allow-unpriced", help="Pass on a model with no price, uncharged.")
+    ] = False,
+    default_max_tokens: Annotated[
+        int, typer.Option(min=1, max=10_000_000, help="The output to hold for if a request names no maximum.")
+    ] = DEFAULT_MAX_TOKENS,
+    cap_output: Annotated[
+        bool, typer.Option("--cap-output", help="Also send that default upstream, as the maximum.")
+    ] = False,
+    client: Client = None,
+    server: Annotated[
+        str | None,
+        typer.Option(parser=tag, metavar="NAME", help="A server to tag calls with. Their tool is the model."),
+    ] = None,
+) -> None:
+    """Meter an OpenAI- or Anthropic-compatible API. An application only changes its base URL."""
+    with reporting_failures(as_json=False):
+        if not all(map(find_spec, LIBRARIES)):
+            raise BadUsage(
+                "`kuiper proxy` needs the `proxy` extra. In Kuiper's source folder, run: "
+                "pip install './client[proxy]' (or '.[proxy]', with the server)."
+            )
+        settings = Settings(
+            upstream=api_root(upstream),
+            provider=provider,
+            prices=prices,
+            allow_unpriced=allow_unpriced,
+            default_max_tokens=default_max_tokens,
+            cap_output=cap_output,
+            client=client,
+            server=server,
+        )
+        login = credentials.find()
+        _check_key(login)
+        from kuiper_client.proxy.server import build, listen
+
+        web_server = build(settings, login, lambda line: remark(f"kuiper: {line}"))
+        listener = listen(host, port)
+    address = f"[{host}]" if ":" in host else host
+    remark(f"kuiper: Metering {settings.upstream} at http://{address}:{listener.getsockname()[1]}")
+    web_server.run([listener])
+
+
+def _check_key(login: credentials.Credentials) -> None:
+    if not KEY_SECRET.fullmatch(login.token):
+        raise BadUsage("`kuiper proxy` spends with a gateway key. Set KUIPER_TOKEN to a key's secret (gk_…).")
+    try:
+        with connect(login) as kuiper:
+            kuiper.send(routes.me(), timeout=CHECK_SECONDS)
+    except (Unreachable, Unavailable, InternalError, RateLimited) as error:
+        # It may only be starting more slowly than the proxy.
+        remark(f"kuiper: Calls will be refused until Kuiper answers. {error}")

@@ -1,0 +1,57 @@
+import socket
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+
+import uvicorn
+from starlette.routing import Router
+
+from kuiper_client import AsyncKuiper
+from kuiper_client.credentials import Credentials
+from kuiper_client.errors import BadUsage
+from kuiper_client.proxy.exchange import Proxy
+from kuiper_client.proxy.prices import Prices
+from kuiper_client.proxy.settings import Settings
+from kuiper_client.proxy.tabs import Log, Tabs
+from kuiper_client.proxy.upstream import Upstream
+
+GRACE_SECONDS = 10
+
+
+def build(settings: Settings, login: Credentials, log: Log) -> uvicorn.Server:
+    prices = Prices(settings)
+    kuiper = AsyncKuiper(login.url, login.token)
+    upstream = Upstream(settings.upstream, login.token)
+    tabs = Tabs(kuiper, settings, log)
+
+    @asynccontextmanager
+    async def lifespan(_: object) -> AsyncIterator[None]:
+        async with kuiper, aclosing(upstream):
+            yield
+            await tabs.finish()
+
+    proxy = Proxy(settings, prices, upstream, tabs, log)
+    config = uvicorn.Config(
+        Router(default=proxy, lifespan=lifespan, redirect_slashes=False),
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        # A query may hold a key.
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+        # Longer than the SDKs keep an idle connection, so that they never send on one that is closing.
+        timeout_keep_alive=75,
+    )
+    return uvicorn.Server(config)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except (OSError, TypeError) as error:
+        raise BadUsage(f"Can't listen on {host}, port {port}: {error}") from None
+    # Connections inherit it. Without it, a small chunk waits for the last one to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
