@@ -33,6 +33,8 @@ from kuiper_client.errors import (
 if TYPE_CHECKING:
     from kuiper_client.clients import AsyncKuiper, Kuiper
     from kuiper_client.holds import AsyncHold, Hold
+    from kuiper_client.leases import AsyncLease, Lease
+    from kuiper_client.sessions import AsyncLiveSession, LiveSession
 else:
 
     def __getattr__(name: str) -> object:
@@ -45,6 +47,8 @@ __all__ = [
     "AlreadyExists",
     "AsyncHold",
     "AsyncKuiper",
+    "AsyncLease",
+    "AsyncLiveSession",
     "BadUsage",
     "BrowsersStopped",
     "BudgetExceeded",
@@ -58,8 +62,10 @@ __all__ = [
     "KeyStopped",
     "Kuiper",
     "KuiperError",
+    "Lease",
     "LeaseUnavailable",
     "LimitReached",
+    "LiveSession",
     "MethodNotAllowed",
     "NotFound",
     "RateLimited",

@@ -2,7 +2,9 @@ from kuiper_client import routes, spending
 from kuiper_client.async_connection import AsyncConnection
 from kuiper_client.connection import Connection
 from kuiper_client.holds import AsyncHold, Hold
+from kuiper_client.leases import AsyncLease, Lease
 from kuiper_client.methods import block, every, one
+from kuiper_client.sessions import AsyncLiveSession, LiveSession, session_request
 
 
 class _Routes:
@@ -48,9 +50,13 @@ class Kuiper(Connection, _Routes):
     """The blocking client. Threads may share one."""
 
     hold = block(Hold, spending.take_hold)
+    lease = block(Lease, spending.lease_terms)
+    session = block(LiveSession, session_request)
 
 
 class AsyncKuiper(AsyncConnection, _Routes):
     """The asyncio client. The tasks of one event loop may share one."""
 
     hold = block(AsyncHold, spending.take_hold)
+    lease = block(AsyncLease, spending.lease_terms)
+    session = block(AsyncLiveSession, session_request)

@@ -1,8 +1,9 @@
 """The API's routes. Each function describes a request, and a connection sends it."""
 
-from decimal import Decimal
 from typing import Any
 
+from kuiper_client.errors import Unreachable
+from kuiper_client.money import Number, exact, exact_if_given
 from kuiper_client.resources import (
     ActivityEntry,
     Applied,
@@ -42,7 +43,7 @@ def keys() -> Listing[Key]:
 
 
 def create_key(*, project: str, name: str) -> Request[NewKey]:
-    return Request("POST", "/v1/keys", NewKey.read, body={"project": project, "name": name})
+    return Request("POST", "/v1/keys", _new_key, body={"project": project, "name": name})
 
 
 def delete_key(key_id: str) -> Request[None]:
@@ -58,7 +59,7 @@ def start_key(key_id: str) -> Request[None]:
 
 
 def rotate_key(key_id: str) -> Request[NewKey]:
-    return Request("POST", f"/v1/keys/{segment(key_id)}/rotate", NewKey.read, body={})
+    return Request("POST", f"/v1/keys/{segment(key_id)}/rotate", _new_key, body={})
 
 
 def budgets(*, scope: str | None = None, target: str | None = None) -> Listing[Budget]:
@@ -68,7 +69,7 @@ def budgets(*, scope: str | None = None, target: str | None = None) -> Listing[B
 def create_budget(
     *,
     scope: str,
-    limit: Decimal,
+    limit: Number,
     target: str | None = None,
     period: str | None = None,
     timezone: str | None = None,
@@ -78,7 +79,7 @@ def create_budget(
     body = {
         "scope": scope,
         "target": target,
-        "limit": limit,
+        "limit": exact(limit, "limit"),
         "period": period,
         "timezone": timezone,
         "action": action,
@@ -90,13 +91,19 @@ def create_budget(
 def update_budget(
     budget_id: str,
     *,
-    limit: Decimal | None = None,
-    extra: Decimal | None = None,
+    limit: Number | None = None,
+    extra: Number | None = None,
     timezone: str | None = None,
     action: str | None = None,
     notify_at: list[int] | None = None,
 ) -> Request[Budget]:
-    body = {"limit": limit, "extra": extra, "timezone": timezone, "action": action, "notify_at": notify_at}
+    body = {
+        "limit": exact_if_given(limit, "limit"),
+        "extra": exact_if_given(extra, "extra"),
+        "timezone": timezone,
+        "action": action,
+        "notify_at": notify_at,
+    }
     return Request("PATCH", f"/v1/budgets/{segment(budget_id)}", Budget.read, body=body)
 
 
@@ -161,12 +168,16 @@ def create_session(
     timeout_seconds: int | None = None,
     idle_timeout_seconds: int | None = None,
     project: str | None = None,
+    meter: str | None = None,
+    metadata: dict[str, Any] | None = None,
 ) -> Request[Session]:
     body = {
         "kind": kind,
         "timeout_seconds": timeout_seconds,
         "idle_timeout_seconds": idle_timeout_seconds,
         "project": project,
+        "meter": meter,
+        "metadata": metadata,
     }
     return Request("POST", "/v1/sessions", Session.read, body=body)
 
@@ -223,6 +234,16 @@ def activity(
     *, type: str | None = None, start: str | None = None, end: str | None = None
 ) -> Listing[ActivityEntry]:
     return Listing("/v1/activity", ActivityEntry, {"type": type, "from": start, "to": end})
+
+
+def _new_key(answer: dict[str, Any]) -> NewKey:
+    # Kuiper doesn't store a secret, so the answer to a retry comes without it.
+    if answer["secret"] is None:
+        raise Unreachable(
+            f"The key {answer['id']} has a new secret, but the answer that held it was lost. "
+            f"Get another with: kuiper keys rotate {answer['id']}"
+        )
+    return NewKey.read(answer)
 
 
 def _delete(collection: str, name: str) -> Request[None]:

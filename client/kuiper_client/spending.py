@@ -1,7 +1,9 @@
 """The routes that spend money. As in `routes`, each function describes a request."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime
+from decimal import Decimal
 from typing import Any, NotRequired, TypedDict
 
 from kuiper_client.errors import BadUsage
@@ -20,6 +22,20 @@ class UsageEvent(TypedDict):
     client: NotRequired[str]
     server: NotRequired[str]
     tool: NotRequired[str]
+
+
+class Tags(TypedDict):
+    client: str | None
+    server: str | None
+    tool: str | None
+
+
+@dataclass(frozen=True)
+class LeaseTerms:
+    meter: str
+    # The most to keep unspent.
+    amount: Decimal | None
+    tags: Tags
 
 
 def call(
@@ -63,8 +79,19 @@ def cancel_hold(hold_id: str) -> Request[HoldState]:
     return Request("POST", f"/v1/holds/{segment(hold_id)}/cancel", HoldState.read, body={})
 
 
-def take_lease(meter: str, amount: Number | None, tags: dict[str, Any]) -> Request[LeaseState]:
-    body = {"meter": meter, "amount": exact_if_given(amount, "amount"), **tags}
+def lease_terms(
+    meter: str,
+    *,
+    amount: Number | None = None,
+    client: str | None = None,
+    server: str | None = None,
+    tool: str | None = None,
+) -> LeaseTerms:
+    return LeaseTerms(meter, exact_if_given(amount, "amount"), Tags(client=client, server=server, tool=tool))
+
+
+def take_lease(terms: LeaseTerms) -> Request[LeaseState]:
+    body = {"meter": terms.meter, "amount": terms.amount, **terms.tags}
     return Request("POST", "/v1/leases", LeaseState.read, body=body)
 
 

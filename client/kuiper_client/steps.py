@@ -7,7 +7,7 @@ answer back in, or throws the failure in.
 import random
 import uuid
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from kuiper_client.errors import BadUsage, KuiperError, RateLimited, Unavailable, Unreachable
@@ -15,6 +15,7 @@ from kuiper_client.resources import Item, Page
 from kuiper_client.wire import Answer, Listing, Request
 
 TIMEOUT_SECONDS = 30
+BRISK_TIMEOUT_SECONDS = 10
 RETRIES = 3
 MAX_WAIT_SECONDS = 10
 FIRST_PAUSE_SECONDS = 0.2
@@ -51,6 +52,10 @@ class Patience:
     def __post_init__(self) -> None:
         if not (self.timeout > 0 and self.retries >= 0 and self.max_wait >= 0):
             raise BadUsage("timeout must be above zero, and retries and max_wait zero or more.")
+
+    def brisk(self) -> "Patience":
+        """For heartbeats and reports, which other work waits behind."""
+        return replace(self, timeout=min(self.timeout, BRISK_TIMEOUT_SECONDS))
 
     def send(self, request: Request[Answer]) -> Steps[Answer]:
         headers = request.headers()

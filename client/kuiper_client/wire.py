@@ -44,7 +44,10 @@ class Request(Generic[Answer]):
         return target
 
     def content(self) -> bytes | None:
-        return None if self.body is None else json.dumps(as_sent(self.body)).encode()
+        try:
+            return None if self.body is None else json.dumps(as_sent(self.body), allow_nan=False).encode()
+        except (TypeError, ValueError) as error:
+            raise BadUsage(f"An argument can't be sent as JSON: {error}.") from error
 
     def headers(self) -> dict[str, str]:
         return {} if self.body is None else {"Content-Type": "application/json"}

@@ -6,9 +6,7 @@ from decimal import Decimal
 import pytest
 
 from core import refusals
-from kuiper_client import errors, routes
-from kuiper_client.connection import Connection
-from kuiper_client.credentials import Credentials
+from kuiper_client import Kuiper, errors, routes
 from tests.api.test_service import kinds_of
 
 
@@ -19,7 +17,7 @@ def problem(code, **fields):
 def test_a_402_is_raised_with_its_fields(acme, live_server):
     budget = acme.budget("0.10")
     with (
-        Connection(Credentials(live_server.url, acme.owner.token)) as kuiper,
+        Kuiper(live_server.url, acme.owner.token) as kuiper,
         pytest.raises(errors.BudgetExceeded) as raised,
     ):
         kuiper.send(routes.create_session("browser", timeout_seconds=3600, project="proxima"))

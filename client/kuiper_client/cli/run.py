@@ -12,7 +12,8 @@ from kuiper_client.cli.sessions import released_sentence
 from kuiper_client.durations import parse_duration
 from kuiper_client.errors import BadUsage, KuiperError
 from kuiper_client.resources import Session
-from kuiper_client.supervision.heartbeats import ANSWER_SECONDS, Heartbeats
+from kuiper_client.steps import BRISK_TIMEOUT_SECONDS
+from kuiper_client.supervision.heartbeats import Heartbeats
 
 if TYPE_CHECKING:
     from kuiper_client.connection import Connection
@@ -99,7 +100,7 @@ def _supervise(kuiper: "Connection", session: Session, job: "Job", command: list
 
 def _release(kuiper: "Connection", session: Session) -> Session | KuiperError:
     try:
-        return kuiper.send(routes.release_session(session.id), timeout=ANSWER_SECONDS)
+        return kuiper.send(routes.release_session(session.id), timeout=BRISK_TIMEOUT_SECONDS)
     except KuiperError as error:
         return error
 

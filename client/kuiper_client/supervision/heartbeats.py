@@ -4,12 +4,11 @@ from typing import TYPE_CHECKING
 from kuiper_client import clock, routes
 from kuiper_client.errors import KuiperError
 from kuiper_client.resources import Session
+from kuiper_client.steps import BRISK_TIMEOUT_SECONDS
 from kuiper_client.supervision.vigil import Ending, Vigil
 
 if TYPE_CHECKING:
     from kuiper_client.connection import Connection
-
-ANSWER_SECONDS = 10
 
 
 class Heartbeats:
@@ -32,7 +31,7 @@ class Heartbeats:
         while not self._stopped.wait(self._vigil.pause(clock.now())):
             try:
                 self._vigil.heard(
-                    self._connection.send(request, timeout=ANSWER_SECONDS, retries=0), clock.now()
+                    self._connection.send(request, timeout=BRISK_TIMEOUT_SECONDS, retries=0), clock.now()
                 )
             except KuiperError as error:
                 self._vigil.failed(error)
