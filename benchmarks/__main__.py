@@ -12,12 +12,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import budgets, calls, charges, events, export, memory, neighbours, postgresql, sweep
+from benchmarks import budgets, calls, charges, events, export, lease, memory, neighbours, postgresql, sweep
 from benchmarks.figures import Figure
 from benchmarks.load import BenchmarkFailed
 from benchmarks.sites import Bench
 
-MODULES = (budgets, charges, calls, neighbours, events, sweep, export, memory)
+MODULES = (budgets, charges, calls, neighbours, events, sweep, export, lease, memory)
 BENCHMARKS = {module.__name__.removeprefix("benchmarks."): module.run for module in MODULES}
 DEFAULT = [name for name in BENCHMARKS if name != "memory"]
 ROW = "{:<58} {:>13} {:>13} {:>6} {:>15} {:>8}  {}"

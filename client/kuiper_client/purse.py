@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from weakref import WeakSet
 
 from kuiper_client import clock, spending
+from kuiper_client.amounts import format_dollars
 from kuiper_client.errors import (
     BadUsage,
     BudgetExceeded,
@@ -112,7 +113,7 @@ class Purse:
         except KuiperError as error:
             grant = self._grant
             unreported = grant.spent - grant.reported if grant else 0
-            note = f"A lease wasn't closed, and ${from_nanos(unreported):f} of its spending may be uncharged."
+            note = f"A lease wasn't closed, and {_dollars(unreported)} of its spending may be uncharged."
             if unreported and not raised:
                 error.add_note(note)
                 raise
@@ -186,8 +187,8 @@ class Purse:
             try:
                 yield from self._patience.send(request)
             except (InvalidRequest, InvalidState, NotFound) as refusal:
-                lost = from_nanos(grant.spent - grant.reported)
-                log.error("Kuiper refused a lease's last $%s, which is uncharged. %s", f"{lost:f}", refusal)
+                lost = _dollars(grant.spent - grant.reported)
+                log.error("Kuiper refused a lease's last %s, which is uncharged. %s", lost, refusal)
             self._grant = None
 
     def _make_way(self) -> Steps[None]:
@@ -209,6 +210,10 @@ class Purse:
 
     def _hold_off(self) -> None:
         self._ask_after = clock.now() + REPORT_SECONDS
+
+
+def _dollars(nanos: int) -> str:
+    return format_dollars(from_nanos(nanos), exact=True)
 
 
 _purses: WeakSet[Purse] = WeakSet()

@@ -1,0 +1,95 @@
+import asyncio
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import pytest
+
+from kuiper_client import AsyncKuiper, BadUsage, BudgetExceeded, Kuiper, Unreachable
+from tests.client.line import books
+
+
+def test_a_call_is_charged_with_its_tags_and_a_refusal_is_not_retried(kuiper, acme, line):
+    acme.budget("1")
+    assert kuiper.call("llm", amount="0.9", dry_run=True).id is None
+    assert kuiper.call("llm", amount="0.6", server="github", tool="search").charged == Decimal("0.6")
+    with pytest.raises(BudgetExceeded) as raised:
+        kuiper.call("llm", amount="0.6")
+    assert (raised.value.reason, raised.value.budget.scope) == ("spent", "org")
+    assert line.seen == ["calls"] * 3
+    assert [group.name for group in kuiper.usage(group_by="tool").groups] == ["github__search"]
+
+
+def test_a_hold_is_settled_as_told_or_at_its_own_cost_and_cancelled_if_its_block_raises(kuiper, acme):
+    with kuiper.hold("llm", amount="0.05") as hold:
+        assert books(acme) == ("0.00", "0.05")
+        hold.settle(amount="0.031")
+    assert (hold.status, hold.charged) == ("settled", Decimal("0.031"))
+    with kuiper.hold("llm", amount=1):
+        pass
+    with kuiper.hold("llm", amount=10) as hold:
+        hold.cancel()
+    with pytest.raises(ZeroDivisionError), kuiper.hold("llm", amount=100) as hold:
+        hold.settle(amount=1 // 0)
+    assert hold.status == "cancelled"
+    assert books(acme) == ("1.031", "0.00")
+
+
+def test_a_settlement_that_did_not_arrive_is_sent_again_rather_than_cancelled(kuiper, acme, line):
+    with pytest.raises(Unreachable), kuiper.hold("llm", amount="0.05") as hold:
+        line.is_down = True
+        try:
+            hold.settle(amount="0.02")
+        finally:
+            line.is_down = False
+    assert books(acme) == ("0.02", "0.00")
+
+
+def test_lost_answers_charge_once_and_a_lost_secret_is_explained(kuiper, acme, line):
+    line.losing = 2
+    kuiper.call("llm", amount="0.25")
+    assert (line.seen, books(acme)) == (["calls"] * 3, ("0.25", "0.00"))
+    line.losing = 1
+    with Kuiper(line.url, acme.owner.token) as owner, pytest.raises(Unreachable, match="keys rotate gk_"):
+        owner.create_key(project="proxima", name="second")
+    assert len(acme.owner.list("/v1/keys")) == 2
+
+
+def test_budgets_and_events_are_reached_with_the_environments_credentials(acme, line, monkeypatch):
+    monkeypatch.setenv("KUIPER_URL", line.url)
+    monkeypatch.setenv("KUIPER_TOKEN", acme.owner.token)
+    event = {"id": "a", "meter": "llm", "amount": Decimal("4E-7"), "time": datetime.now(UTC)}
+    with Kuiper() as owner, Kuiper(token=acme.key.token) as gateway:
+        budget = owner.create_budget(scope="org", limit="$1,200.50")
+        assert [gateway.report_usage([event]).duplicates for _ in range(2)] == [0, 1]
+        assert [(one.limit, one.spent) for one in owner.budgets()] == [(Decimal("1200.5"), Decimal("4E-7"))]
+        owner.delete_budget(budget.id)
+        assert owner.budgets() == []
+        with pytest.raises(BadUsage, match="time zone"):
+            gateway.report_usage([event | {"time": event["time"].replace(tzinfo=None)}])
+    with pytest.raises(BadUsage, match="isn't a token"):
+        Kuiper(token="")
+    with pytest.raises(BadUsage, match="closed"):
+        owner.me()
+
+
+def test_the_async_client_retries_settles_and_frees_the_hold_of_a_cancelled_task(acme, line):
+    async def hold_for_ever(kuiper, holding):
+        async with kuiper.hold("llm", amount=5):
+            holding.set()
+            await asyncio.Event().wait()
+
+    async def main():
+        async with AsyncKuiper(line.url, acme.key.token) as kuiper:
+            line.losing = 1
+            await kuiper.call("llm", amount=1)
+            async with kuiper.hold("llm", amount="0.05") as hold:
+                await hold.settle(amount="0.031")
+            holding = asyncio.Event()
+            task = asyncio.create_task(hold_for_ever(kuiper, holding))
+            await holding.wait()
+            # Again and again, as an anyio cancel scope does.
+            while task.cancel():
+                await asyncio.sleep(0)
+
+    asyncio.run(main())
+    assert books(acme) == ("1.031", "0.00")
