@@ -31,7 +31,8 @@ MESSAGE = {"model": "claude-haiku-4-5", "messages": HELLO, "max_tokens": 1000}
 GPT_COST = Decimal("0.0004")
 # 50 in at $1, 40 cached at $0.10, 10 written at $2, 20 out at $5.
 CLAUDE_COST = Decimal("0.000174")
-ATTEMPTS = 4
+# As many as the client makes by itself.
+ATTEMPTS = 2
 # Loading the certificate authorities for each client would take most of these tests' time.
 NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
@@ -129,8 +130,8 @@ def test_each_api_is_answered_and_charged_for_its_reported_usage(app, upstream, 
         embedded = app.openai.embeddings.create(model="text-embedding-3-small", input="Hello")
         assert (embedded.data[0].embedding, books.charged()) == ([0.5, 0.25], Decimal("0.000002"))
     assert upstream.seen[0].body == CHAT
-    assert upstream.seen[0].headers["authorization"] == "Bearer sk-provider"
-    assert upstream.seen[2].headers["x-api-key"] == "sk-provider"
+    assert {seen.headers["authorization"] for seen in upstream.seen} == {"Bearer sk-provider"}
+    assert upstream.seen[2].headers["anthropic-version"] == app.anthropic.default_headers["anthropic-version"]
 
 
 def test_streams_are_charged_however_they_are_split_or_compressed(app, upstream, books):
@@ -399,3 +400,12 @@ def test_the_command_keeps_keys_and_prompts_to_itself(processes, upstream, acme,
     printed = "".join(process.communicate(timeout=DEADLINE_SECONDS))
     assert "kuiper: gpt-4o: charged $0.0004, of $0.01088 held." in printed
     assert [word for word in (key, "sk-provider", "private", "Traceback") if word in printed] == []
+
+
+def test_stopping_the_proxy_charges_a_call_that_it_has_to_cut(start, upstream, stack, books, monkeypatch):
+    monkeypatch.setattr("kuiper_client.proxy.server.GRACE_SECONDS", 0.01)
+    upstream.edit = lambda events: [events[0], wait_for_hang_up]
+    url = f"{start().url}/v1/chat/completions"
+    with httpx.stream("POST", url, json=CHAT | {"stream": True}, verify=NO_TLS):
+        stack.close()
+    assert books.charged() == Decimal("0.010915")

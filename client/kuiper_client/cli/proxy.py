@@ -62,19 +62,19 @@ def proxy(
             server=server,
         )
         login = credentials.find()
-        _check_key(login)
+        if not KEY_SECRET.fullmatch(login.token):
+            raise BadUsage("The proxy spends with a gateway key. Set KUIPER_TOKEN to a key's secret (gk_…).")
         from kuiper_client.proxy.server import build, listen
 
         web_server = build(settings, login, lambda line: remark(f"kuiper: {line}"))
         listener = listen(host, port)
+        _check_key(login)
     address = f"[{host}]" if ":" in host else host
     remark(f"kuiper: Metering {settings.upstream} at http://{address}:{listener.getsockname()[1]}")
     web_server.run([listener])
 
 
 def _check_key(login: credentials.Credentials) -> None:
-    if not KEY_SECRET.fullmatch(login.token):
-        raise BadUsage("`kuiper proxy` spends with a gateway key. Set KUIPER_TOKEN to a key's secret (gk_…).")
     try:
         with connect(login) as kuiper:
             kuiper.send(routes.me(), timeout=CHECK_SECONDS)

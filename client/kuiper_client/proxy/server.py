@@ -19,7 +19,8 @@ GRACE_SECONDS = 10
 
 def build(settings: Settings, login: Credentials, log: Log) -> uvicorn.Server:
     prices = Prices(settings)
-    kuiper = AsyncKuiper(login.url, login.token)
+    # The SDKs retry too, and an application should hear of a rate limit rather than wait unawares.
+    kuiper = AsyncKuiper(login.url, login.token, retries=1, max_wait=1)
     upstream = Upstream(settings.upstream, login.token)
     tabs = Tabs(kuiper, settings, log)
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from decimal import Decimal
+from typing import Any
 
 from kuiper_client import AsyncKuiper
 from kuiper_client.amounts import format_dollars
@@ -34,7 +35,8 @@ class Tab:
         self.task = asyncio.create_task(self._keep(kuiper, settings))
 
     async def admitted(self) -> None:
-        await asyncio.wait([self._taken, self.task], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [self._taken, self.task]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not self._taken.done():
             self.task.result()
         if error := self._taken.result():
