@@ -30,8 +30,14 @@ class Connection(Transport[httpx.Client]):
     def close(self) -> None:
         self._http.close()
 
-    def send(self, request: Request[Answer], **patience: Any) -> Answer:
-        return self._run(replace(self._patience, **patience).send(request))
+    def send(
+        self, request: Request[Answer], *, timeout: float | None = None, retries: int | None = None
+    ) -> Answer:
+        usual = self._patience
+        patience = replace(
+            usual, timeout=timeout or usual.timeout, retries=usual.retries if retries is None else retries
+        )
+        return self._run(patience.send(request))
 
     def collect(self, listing: Listing[Item], at_most: int | None = None) -> Page[Item]:
         return self._run(self._patience.collect(listing, at_most))
