@@ -52,7 +52,7 @@ def beat() -> None:
     rich_help_panel=PANEL, context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False}
 )
 def admin(command: Annotated[list[str], typer.Argument(metavar="COMMAND...")]) -> None:
-    """Run a management command: token, verify, or any of Django's (help lists them)."""
+    """Run a management command: token, verify, backup, or any other that `help` lists."""
     with startup.django_loaded():
         from django.core.management import execute_from_command_line
 

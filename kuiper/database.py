@@ -19,17 +19,21 @@ def is_sqlite() -> bool:
     return connection.vendor == "sqlite"
 
 
+def sqlite_file() -> Path:
+    return Path(connection.settings_dict["NAME"])
+
+
 @contextmanager
 def migrated() -> Iterator[None]:
     """Migrate, and keep other servers that are starting waiting until the block ends."""
-    with _turn():
+    with schema_turn():
         call_command("migrate", interactive=False, verbosity=0)
         yield
 
 
 def create_if_empty() -> None:
     """One that has tables may be in use, so it is left for `kuiper serve` to migrate."""
-    with _turn():
+    with schema_turn():
         if not connection.introspection.table_names():
             call_command("migrate", interactive=False, verbosity=0)
 
@@ -49,14 +53,22 @@ def only_server() -> Iterator[None]:
     if not is_sqlite():
         yield
         return
-    with _beside_sqlite("serving").open("w") as lock:
+    refusal = (
+        f"Another server is using {sqlite_file()}, and SQLite takes only one. "
+        "Stop it, choose another KUIPER_DATA_DIR, or set DATABASE_URL to use PostgreSQL."
+    )
+    with servers_kept_off(sqlite_file(), refusal):
+        yield
+
+
+@contextmanager
+def servers_kept_off(path: Path, refusal: str) -> Iterator[None]:
+    """No server starts on this SQLite file during the block. `refusal` is said if one has it already."""
+    with _beside(path, "serving").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise CannotStart(
-                f"Another server is using {connection.settings_dict['NAME']}, and SQLite takes only one. "
-                "Stop it, choose another KUIPER_DATA_DIR, or set DATABASE_URL to use PostgreSQL."
-            ) from None
+            raise CannotStart(refusal) from None
         yield
 
 
@@ -67,11 +79,11 @@ def max_connections() -> int:
 
 
 @contextmanager
-def _turn() -> Iterator[None]:
+def schema_turn() -> Iterator[None]:
     """One process at a time changes the schema."""
     with ExitStack() as stack:
         if is_sqlite():
-            fcntl.flock(stack.enter_context(_beside_sqlite("migrating").open("w")), fcntl.LOCK_EX)
+            fcntl.flock(stack.enter_context(_beside(sqlite_file(), "migrating").open("w")), fcntl.LOCK_EX)
         else:
             with connection.cursor() as cursor:
                 # The usual limit suits a request, not a wait for somebody else's migration.
@@ -82,8 +94,8 @@ def _turn() -> Iterator[None]:
         yield
 
 
-def _beside_sqlite(purpose: str) -> Path:
-    path = Path(connection.settings_dict["NAME"]).resolve()
+def _beside(path: Path, purpose: str) -> Path:
+    path = path.resolve()
     if not path.parent.is_dir():
         raise CannotStart(f"The folder {path.parent}, which DATABASE_URL names, doesn't exist.")
     return path.with_name(f"{path.name}.{purpose}")
