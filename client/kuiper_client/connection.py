@@ -4,14 +4,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Any, Self, cast
 
 import httpx
 
 from kuiper_client.errors import KuiperError, Unreachable
 from kuiper_client.resources import Item, Page
-from kuiper_client.steps import Attempt, InTurn, Pause, Steps
+from kuiper_client.steps import Attempt, InTurn, Patience, Pause, Steps
 from kuiper_client.transport import HTTP_FAILURES, Transport
 from kuiper_client.wire import Answer, Download, Listing, Request
 
@@ -31,11 +30,18 @@ class Connection(Transport[httpx.Client]):
         self._http.close()
 
     def send(
-        self, request: Request[Answer], *, timeout: float | None = None, retries: int | None = None
+        self,
+        request: Request[Answer],
+        *,
+        timeout: float | None = None,
+        retries: int | None = None,
+        max_wait: float | None = None,
     ) -> Answer:
         usual = self._patience
-        patience = replace(
-            usual, timeout=timeout or usual.timeout, retries=usual.retries if retries is None else retries
+        patience = Patience(
+            usual.timeout if timeout is None else timeout,
+            usual.retries if retries is None else retries,
+            usual.max_wait if max_wait is None else max_wait,
         )
         return self._run(patience.send(request))
 
