@@ -1,6 +1,8 @@
 PYTHON ?= python3
 PORT ?= 8000
 PYTEST_ARGS ?= -n 2
+STEPS ?= 1000000
+SEED ?= 0
 export KUIPER_DATA_DIR ?= $(CURDIR)/.data
 # It would be another project's.
 unexport DJANGO_SETTINGS_MODULE
@@ -8,7 +10,7 @@ unexport DJANGO_SETTINGS_MODULE
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: run test lint bench install
+.PHONY: run test lint bench simulate install
 
 # Always on SQLite, so that the demo never lands in a database that the shell happens to name.
 run: .venv/installed-to-run
@@ -26,6 +28,9 @@ lint: install
 
 bench: install
 	$(BIN)/python -m benchmarks $(ONLY) $(BENCH_ARGS)
+
+simulate: install
+	$(BIN)/python -m tests.simulation --steps $(STEPS) --seed $(SEED)
 
 install: .venv/installed-to-test
 

@@ -1,0 +1,103 @@
+"""What must hold after each step."""
+
+from collections import Counter
+from copy import copy
+
+from tests.simulation.model.windows import window
+from tests.simulation.real import milliseconds
+
+
+class Broken(AssertionError):
+    def __init__(self, rule, detail):
+        super().__init__(f"{rule}: {detail}")
+        self.rule = rule
+
+
+def same(rule, real, expected):
+    if real != expected:
+        raise Broken(rule, f"the engine has {real}, and the model {expected}")
+
+
+def same_items(rule, real, expected):
+    if real != expected:
+        real, expected = Counter(real), Counter(expected)
+        same(rule, list((real - expected).elements()), list((expected - real).elements()))
+
+
+def decision(real, expected):
+    if real.refused != expected.refused:
+        same("refused what fits" if real.refused else "admitted what doesn't fit", real, expected)
+    same("wrong answer", real, expected)
+
+
+class Ceiling:
+    """No window gets further over its limit, but by a stated exception.
+
+    It reads the engine's own ledger and holds, so it speaks even if the model is wrong about what fits.
+    """
+
+    def __init__(self, now):
+        self.now, self.ledger, self.budgets, self.over = now, [], {}, {}
+
+    def check(self, world, charges, counters):
+        ran = [charge.money for charge in charges if charge.money.origin is not None]
+        for name, budget in self.budgets.items() if ran else ():
+            # Sessions ran in these since the last step, under the budget as it was then.
+            reached = budget.windows(self.now, max(money.end for money in ran))
+            if ended := [edges for edges in reached if edges[1] <= world.now]:
+                self._overruns(name, budget, ended, budget.sums(self.ledger + ran, ended))
+        self.ledger += [charge.money for charge in charges]
+        self.budgets = {name: copy(each) for name, each in world.budgets.items() if each.action == "block"}
+        over = {}
+        for name, budget in self.budgets.items():
+            stored = counters.get(name, {})
+            reached = budget.windows(world.now, max(stored, default=0) + 1)
+            spent = budget.sums(self.ledger, reached)
+            used = [
+                nanos + stored.get(edges[0], (0, 0))[1] for edges, nanos in zip(reached, spent, strict=True)
+            ]
+            over |= self._overruns(name, budget, reached, used, excused=name in world.excused)
+        self.now, self.over = world.now, over
+
+    def _overruns(self, name, budget, windows, used, *, excused=False):
+        over = {}
+        for edges, nanos in zip(windows, used, strict=True):
+            if (excess := nanos - budget.ceiling(edges)) > 0:
+                over[name, edges] = excess
+                if excess > self.over.get((name, edges), 0) and not excused:
+                    raise Broken("over the limit", f"{name} is {excess} over in the window {edges}")
+        return over
+
+
+def counters(world, org, stored):
+    spent, held = world.spent(), world.held()
+    last = max((money.end for money in held), default=0)
+    same_items("counters differ", list(stored), list(world.budgets))
+    for name, budget in world.budgets.items():
+        reached = budget.windows(world.now, last)
+        sums = zip(reached, budget.sums(spent, reached), budget.sums(held, reached), strict=True)
+        expected = {edges[0]: (paid, kept) for edges, paid, kept in sums if paid or kept}
+        current = {start: pair for start, pair in stored[name].items() if start >= reached[0][0]}
+        same("counters differ", {name: current}, {name: expected})
+    month, _ = window("monthly", "UTC", world.now)
+    kinds = [session.kind for session in world.live().values()]
+    same(
+        "counters differ",
+        (milliseconds(org.clock), org.month_nanos, org.held_nanos, org.live_browsers, org.live_sandboxes),
+        (
+            world.now,
+            sum(money.nanos for money in spent if money.start >= month),
+            sum(money.nanos for money in held),
+            kinds.count("browser"),
+            kinds.count("sandbox"),
+        ),
+    )
+
+
+def log(real, expected):
+    for kind, rule in (
+        ("released", "endings differ"),
+        ("alert", "alerts differ"),
+        ("invoice", "invoices differ"),
+    ):
+        same_items(rule, *([told for told in side if told[0] == kind] for side in (real, expected)))

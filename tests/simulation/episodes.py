@@ -1,0 +1,112 @@
+"""An episode is a new organisation and a seed's steps, each done by both the engine and the model."""
+
+from collections import Counter
+from itertools import islice
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+from core.refusals import Refusal
+from engine import verify
+from tests.simulation import checks
+from tests.simulation.model import managing, passing, sessions, spending
+from tests.simulation.model.things import Refused
+from tests.simulation.model.world import World
+from tests.simulation.real import Real, instant, milliseconds
+from tests.simulation.steps import Steps
+
+LENGTH = 100
+
+
+class Outcome(NamedTuple):
+    refused: bool
+    answer: Any
+
+
+class Episode:
+    def __init__(self, seed):
+        self.seed, self.steps = seed, Steps(seed)
+        self.world, self.ceiling = World(self.steps.time), checks.Ceiling(self.steps.time)
+        self.history, self.reached = [], Counter()
+
+    def play(self):
+        """What it reached, and how often."""
+        with patch("core.clock.now", lambda: instant(self.steps.time)):
+            self.real = Real()
+            try:
+                for step in islice(self.steps.play(self.world), LENGTH):
+                    self.history.append(step)
+                    self._take(step)
+                checks.same("verify differs", verify.differences(self.real.org_id), [])
+            except Exception as error:
+                error.add_note(self._story())
+                raise
+            self.real.leave()
+        return self.reached
+
+    def _take(self, step):
+        world, charged_before = self.world, len(self.world.charges)
+        world.log, world.excused = [], set()
+        outcome = self._by_engine(step)
+        org, stored, charges = self.real.org(), self.real.counters(), self.real.new_charges()
+        expected = self._by_model(step, milliseconds(org.clock))
+        self.ceiling.check(world, charges, stored)
+        checks.decision(outcome, expected)
+        checks.same_items("ledgers differ", charges, world.charges[charged_before:])
+        checks.counters(world, org, stored)
+        checks.log(self.real.new_log(), world.log)
+        self.reached.update(self._cases(step, outcome))
+
+    def _by_engine(self, step):
+        try:
+            return Outcome(False, getattr(self.real, step.operation)(**step.arguments))
+        except Refusal as refusal:
+            if refusal.code == "budget_exceeded":
+                return Outcome(True, (refusal.code, milliseconds(refusal.resets_at)))
+            return Outcome(True, (refusal.code, *([refusal.retry_after] * (refusal.code == "rate_limited"))))
+
+    def _by_model(self, step, engines_clock):
+        time, operation, arguments = step
+        world = self.world
+        if operation == "sweep":
+            return Outcome(False, passing.sweep(world, time, moved_the_clock=engines_clock > world.now))
+        if hasattr(passing, operation):
+            return Outcome(False, getattr(passing, operation)(world, time, **arguments))
+        passing.advance(world, time)
+        module = next(module for module in (sessions, spending, managing) if hasattr(module, operation))
+        try:
+            return Outcome(False, getattr(module, operation)(world, **arguments))
+        except Refused as refusal:
+            return Outcome(True, refusal.args)
+        finally:
+            world.look_at_alerts()
+
+    def _cases(self, step, outcome):
+        time, operation, arguments = step
+        yield "steps"
+        for kind, *_, last in self.world.log:
+            yield {"released": f"released {last}", "alert": f"alert {last}", "invoice": "invoice"}[kind]
+        if time < self.world.now:
+            yield "clock behind"
+        if outcome.refused:
+            yield f"refused {outcome.answer[0]}"
+            yield f"{operation} refused {outcome.answer[0]}"
+            return
+        yield f"dry {operation}" if arguments.get("dry_run") else operation
+        if operation == "create_budget":
+            yield from (f"budget {arguments[term]}" for term in ("scope", "period", "zone"))
+        if operation == "change_budget":
+            yield from (f"changed {term}" for term in arguments)
+        if operation in ("report_lease", "close_lease"):
+            yield f"lease {outcome.answer[0]}"
+        if operation == "events" and outcome.answer[1]:
+            yield "repeated event"
+        if operation == "settle" and self.world.excused:
+            is_late = self.world.holds[arguments["name"]].money.end <= self.world.now
+            yield "settled late" if is_late else "settled above"
+
+    def _story(self):
+        lines = [f"{instant(time).isoformat()} {name} {arguments}" for time, name, arguments in self.history]
+        again = f"make simulate SEED={self.seed} STEPS={LENGTH}"
+        return "\n".join(
+            [*lines, f"Seed {self.seed} failed at step {len(lines)}, the last above. Again: {again}"]
+        )

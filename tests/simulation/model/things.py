@@ -1,0 +1,159 @@
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import NamedTuple
+
+from tests.simulation.model.windows import MINUTE, SECOND, window, windows
+
+CENT = 10**7
+DOLLAR = 100 * CENT
+
+
+class Refused(Exception):
+    """Its arguments are the code and, for a budget or a rate, when to come back."""
+
+
+class Who(NamedTuple):
+    project: str = ""
+    key: str = ""
+    client: str = ""
+    server: str = ""
+    tool: str = ""
+
+    def tagged(self, client="", server="", tool=""):
+        slug = client.lower().replace(" ", "-").replace("_", "-")
+        return self._replace(client=slug, server=server, tool=tool and f"{server}__{tool}")
+
+    def is_in(self, scope, target):
+        return scope == "org" or getattr(self, scope) == target
+
+
+class Meter(NamedTuple):
+    product: str
+    price: int | None
+    per: int
+    billable: bool
+
+    def cost(self, size):
+        """`size` is a quantity if it has a price, and otherwise the amount, or None if that is unknown."""
+        return size if self.price is None else Fraction(size) * self.price // self.per
+
+
+class Money(NamedTuple):
+    """A charge or a hold. A session's runs up from `origin`; any other counts in full wherever it reaches."""
+
+    who: Who
+    nanos: int
+    start: int
+    end: int
+    origin: int | None = None
+    meter: Meter | None = None
+
+    @classmethod
+    def running(cls, who, meter, origin, start, end):
+        uncounted = cls(who, 0, start, end, origin, meter)
+        return uncounted._replace(nanos=uncounted.inside(start, end))
+
+    def inside(self, start, end):
+        if self.end <= start or end <= self.start:
+            return 0
+        if self.origin is None:
+            return self.nanos
+        price, per = self.meter.price, self.meter.per * SECOND
+        until, since = min(end, self.end) - self.origin, max(start, self.start) - self.origin
+        return until * price // per - since * price // per
+
+
+class Charge(NamedTuple):
+    money: Money
+    meter: str
+    billable: bool
+    unpriced: bool = False
+
+
+@dataclass
+class Budget:
+    scope: str
+    target: str
+    period: str
+    zone: str
+    action: str
+    limit: int
+    percents: list
+    # Each by window.
+    extras: dict = field(default_factory=dict)
+    alerted: dict = field(default_factory=dict)
+
+    def window(self, time):
+        return window(self.period, self.zone, time)
+
+    def windows(self, start, end):
+        return windows(self.period, self.zone, start, end)
+
+    def ceiling(self, window):
+        return self.limit + self.extras.get(window, 0)
+
+    def sums(self, monies, windows):
+        since = windows[0][0]
+        own = [each for each in monies if each.end > since and each.who.is_in(self.scope, self.target)]
+        last = max((each.end for each in own), default=since)
+        return [sum([each.inside(*edges) for each in own]) if edges[0] < last else 0 for edges in windows]
+
+
+@dataclass
+class Bucket:
+    per_minute: int
+    stated_burst: int | None = None
+    out: Fraction = Fraction(0)
+    as_of: int = 0
+
+    @property
+    def burst(self):
+        return self.stated_burst or max(5, self.per_minute // 6)
+
+    def refill(self, now):
+        self.out = max(0, min(self.out, self.burst) - Fraction((now - self.as_of) * self.per_minute, MINUTE))
+        self.as_of = now
+
+    def wait_seconds(self, now):
+        self.refill(now)
+        return max(0, -((self.burst - 1 - self.out) * 60 // self.per_minute))
+
+
+@dataclass
+class Key:
+    project: str
+    stopped: bool = False
+    deleted: bool = False
+
+
+@dataclass
+class Session:
+    who: Who
+    kind: str
+    idle: int | None
+    status: str = "new"
+    reason: str | None = None
+    timeout: int = 0
+    expires: int = 0
+    heartbeat: int = 0
+    hour: Money | None = None
+
+    @property
+    def ending(self):
+        idle_at = self.heartbeat + self.idle * SECOND if self.idle else self.expires
+        return (idle_at, "idle") if idle_at < self.expires else (self.expires, "timeout")
+
+
+@dataclass
+class Hold:
+    """Or a lease, which has a size."""
+
+    money: Money
+    meter: str
+    terms: Meter
+    estimate: int | None
+    status: str = "open"
+    charged: int | None = None
+    size: int | None = None
+    granted: int = 0
+    ending: bool = False

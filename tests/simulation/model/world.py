@@ -1,0 +1,137 @@
+"""One organisation: its lists, what fits, and its alerts."""
+
+from tests.simulation.model.things import CENT, DOLLAR, Bucket, Charge, Meter, Money, Refused, Who
+
+PRODUCTS = {"browser": "browsers", "sandbox": "sandboxes"}
+METERS = {
+    "browser": Meter("browsers", 12 * CENT, 3600, True),
+    "sandbox": Meter("sandboxes", 36 * CENT, 3600, True),
+    "quick_action": Meter("browsers", CENT, 1, True),
+    "proxy": Meter("other", 10 * DOLLAR, 10**9, True),
+    "llm": Meter("other", None, 1, False),
+    "other": Meter("other", None, 1, False),
+}
+
+
+class World:
+    def __init__(self, now):
+        self.now = now
+        self.projects, self.stops = set(), set()
+        self.keys, self.budgets, self.rates, self.sessions, self.holds, self.seen = {}, {}, {}, {}, {}, {}
+        self.charges, self.unbilled, self.common_prices, self.own_prices = [], [], [], []
+        self.limits = {"browser": 25, "sandbox": 25, "timeout": 86_400}
+        self.creates = Bucket(300)
+        self.invoices = 0
+        # What the activity log should say.
+        self.log = []
+        # Budgets by name: those whose money has changed, and those that may have passed their limit.
+        self.changed, self.excused = set(), set()
+
+    def meter(self, name, time):
+        for prices in (self.own_prices, self.common_prices):
+            for since, its_name, meter in reversed(prices):
+                if its_name == name and since <= time:
+                    return meter
+        return METERS[name]
+
+    def live(self):
+        return {name: session for name, session in self.sessions.items() if session.status == "live"}
+
+    def spent(self):
+        return [charge.money for charge in self.charges]
+
+    def hours(self):
+        return [session.hour for session in self.live().values()]
+
+    def held(self):
+        return self.hours() + [hold.money for hold in self.holds.values() if hold.status == "open"]
+
+    def counting(self, who):
+        return {name: each for name, each in self.budgets.items() if who.is_in(each.scope, each.target)}
+
+    def blocking(self, who):
+        return {name: each for name, each in self.counting(who).items() if each.action == "block"}
+
+    def buckets(self, who):
+        return [bucket for scope, target, bucket in self.rates.values() if who.is_in(scope, target)]
+
+    def left(self, budget, windows):
+        used = budget.sums(self.spent() + self.held(), windows)
+        return [budget.ceiling(window) - nanos for window, nanos in zip(windows, used, strict=True)]
+
+    def room(self, who, start, end):
+        """In the tightest window. With no block budget, more than any step asks for."""
+        lefts = (min(self.left(each, each.windows(start, end))) for each in self.blocking(who).values())
+        return min(lefts, default=1000 * DOLLAR)
+
+    def key(self, name):
+        if self.keys[name].deleted:
+            raise Refused("unauthenticated")
+        return Who(self.keys[name].project, name)
+
+    def check_stops(self, who, product=""):
+        if product in self.stops:
+            raise Refused(f"{product}_stopped")
+        if who.key and self.keys[who.key].stopped:
+            raise Refused("key_stopped")
+
+    def admit(self, cost, meter, *, known=True, kind=None, dry_run=False):
+        self.check_stops(cost.who, meter.product)
+        buckets = self.buckets(cost.who) + ([self.creates] if kind else [])
+        if wait := max((bucket.wait_seconds(self.now) for bucket in buckets), default=0):
+            raise Refused("rate_limited", wait)
+        if kind and sum(session.kind == kind for session in self.live().values()) >= self.limits[kind]:
+            raise Refused("concurrency_limit")
+        self.check_fits(cost, meter, known=known, dry_run=dry_run)
+        for bucket in buckets:
+            bucket.out += not dry_run
+
+    def check_fits(self, cost, meter, *, known=True, dry_run=False):
+        if meter.price == 0:
+            return
+        ends = []
+        for name, budget in self.blocking(cost.who).items():
+            reached = budget.windows(self.now, cost.end)
+            needs = {window: part for window in reached if (part := cost.inside(*window))}
+            needs = needs or {reached[0]: 0 if known else 1}
+            lefts = self.left(budget, list(needs))
+            short = [end for ((_, end), need), left in zip(needs.items(), lefts, strict=True) if need > left]
+            ends += short
+            if short and not dry_run:
+                self.alert(name, "blocked")
+                self.changed.add(name)
+        if ends:
+            raise Refused("budget_exceeded", max(ends))
+
+    def touch(self, who):
+        self.changed.update(self.counting(who))
+
+    def excuse(self, who):
+        """For the promise's first two exceptions: usage after the fact, and a cost above its estimate."""
+        self.excused.update(self.counting(who))
+
+    def charge(self, money, meter, billable, *, unpriced=False):
+        self.charges.append(Charge(money, meter, billable, unpriced))
+        if billable:
+            self.unbilled.append(money)
+        self.touch(money.who)
+
+    def charge_at(self, time, who, nanos, meter, billable):
+        self.charge(Money(who, nanos or 0, time, time + 1), meter, billable, unpriced=nanos is None)
+
+    def alert(self, name, what):
+        window = self.budgets[name].window(self.now)
+        alerted = self.budgets[name].alerted.setdefault(window, set())
+        if what not in alerted:
+            alerted.add(what)
+            self.log.append(("alert", self.now, name, window[0], what))
+
+    def look_at_alerts(self):
+        for name, budget in self.budgets.items():
+            if name in self.changed and budget.percents:
+                window = budget.window(self.now)
+                [used] = budget.sums(self.spent() + self.hours(), [window])
+                for percent in budget.percents:
+                    if used > 0 and 100 * used >= percent * budget.ceiling(window):
+                        self.alert(name, percent)
+        self.changed.clear()

@@ -1,0 +1,140 @@
+"""The engine agrees with the model, and the simulation would notice if it didn't."""
+
+import ast
+import sys
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from billing.spreads import Lump
+from budgets import rules
+from engine import hours, shelf, storage, writer
+from engine.operations import holds
+from tests.simulation import model
+from tests.simulation.checks import Broken
+from tests.simulation.episodes import Episode
+from tests.simulation.model.windows import PERIODS
+from tests.simulation.steps import SCOPES, WEIGHTS, ZONES
+
+SEEDS = range(30)
+REFUSALS = (
+    *("invalid_request", "unauthenticated", "budget_exceeded", "forbidden", "not_found"),
+    *("browsers_stopped", "sandboxes_stopped", "key_stopped", "rate_limited", "concurrency_limit"),
+    *("already_exists", "invalid_state", "lease_unavailable"),
+)
+RELEASE_REASONS = (
+    *("requested", "timeout", "idle", "budget_exceeded", "failed"),
+    *("stopped_by_admin", "key_stopped", "key_deleted", "project_deleted"),
+)
+MUST_REACH = {
+    *WEIGHTS,
+    *(f"refused {code}" for code in REFUSALS),
+    *(f"released {reason}" for reason in RELEASE_REASONS),
+    *(f"{name} refused budget_exceeded" for name in ("create", "resume", "extend", "call", "hold")),
+    *(f"budget {term}" for term in (*SCOPES, *PERIODS, *ZONES)),
+    *(f"changed {term}" for term in ("limit", "extra", "zone", "action", "percents")),
+    *(f"lease {status}" for status in ("open", "ending", "closed", "expired")),
+    *("dry call", "dry hold", "settled late", "settled above", "repeated event"),
+    *("alert 50", "alert 100", "alert blocked", "invoice", "clock behind"),
+}
+
+
+def test_the_engine_agrees_with_the_model_on_every_operation_and_refusal(db, monkeypatch):
+    commits_unread, commit_unread = [], writer._commit_unread
+
+    def noting(*arguments):
+        commits_unread.append(commit_unread(*arguments))
+        return commits_unread[-1]
+
+    monkeypatch.setattr(writer, "_commit_unread", noting)
+    monkeypatch.setattr(shelf, "MAX_AGE_SECONDS", 3600)
+
+    reached = sum((Episode(seed).play() for seed in SEEDS), Counter())
+
+    assert MUST_REACH - set(reached) == set()
+    # On PostgreSQL, decisions on shelved books were both committed and abandoned.
+    assert set(commits_unread) == ({True, False} if storage.has_row_locks() else set())
+
+
+def renew_sessions_without_asking_budgets(monkeypatch):
+    monkeypatch.setattr(hours, "blocking_budgets", lambda *arguments: [])
+
+
+def refuse_the_last_nano_dollar(monkeypatch):
+    shortfall = rules.shortfall
+
+    def faulty(budget, cost, now):
+        if isinstance(cost, Lump) and cost.total_nanos:
+            cost = replace(cost, total_nanos=cost.total_nanos + 1)
+        return shortfall(budget, cost, now)
+
+    monkeypatch.setattr(rules, "shortfall", faulty)
+
+
+def keep_an_expired_holds_money(monkeypatch):
+    close = holds.close
+
+    def faulty(books, hold, status):
+        close(books, hold, status)
+        if status == "expired":
+            books.hold(hold.spender, hold.spread)
+
+    monkeypatch.setattr(holds, "close", faulty)
+
+
+def forget_which_alerts_were_recorded(monkeypatch):
+    newly_reached = rules.newly_reached
+    monkeypatch.setattr(
+        rules, "newly_reached", lambda budget, counter: newly_reached(budget, counter | {"notified": []})
+    )
+
+
+def charge_a_session_until_the_late_sweep(monkeypatch):
+    release = hours.release
+
+    def faulty(books, actor, session, reason):
+        if reason in ("timeout", "idle"):
+            books.advance_to(books.opened_at)
+        release(books, actor, session, reason)
+
+    monkeypatch.setattr(hours, "release", faulty)
+
+
+@pytest.mark.parametrize(
+    ("plant", "seed", "rule"),
+    [
+        (renew_sessions_without_asking_budgets, 6, "over the limit"),
+        (refuse_the_last_nano_dollar, 0, "refused what fits"),
+        (keep_an_expired_holds_money, 0, "counters differ"),
+        (forget_which_alerts_were_recorded, 0, "alerts differ"),
+        (charge_a_session_until_the_late_sweep, 0, "ledgers differ"),
+    ],
+)
+def test_a_planted_fault_is_caught_by_the_rule_that_it_breaks(db, monkeypatch, plant, seed, rule):
+    # Without the fault, the test above shows that this seed passes.
+    assert seed in SEEDS
+    plant(monkeypatch)
+    episode = Episode(seed)
+
+    with pytest.raises(Broken) as caught:
+        episode.play()
+
+    assert caught.value.rule == rule
+    *steps, verdict = caught.value.__notes__[0].splitlines()
+    assert len(steps) == len(episode.history)
+    assert f"make simulate SEED={seed} " in verdict
+
+
+def test_the_model_imports_nothing_of_kuipers():
+    imported = set()
+    for path in Path(model.__file__).parent.glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                imported |= (
+                    {node.module} if isinstance(node, ast.ImportFrom) else {a.name for a in node.names}
+                )
+
+    outside = {name.partition(".")[0] for name in imported if not name.startswith(model.__name__)}
+    assert outside and outside <= sys.stdlib_module_names
