@@ -120,7 +120,15 @@ if database.get("ENGINE") == "django.db.backends.sqlite3":
 else:
     database["OPTIONS"] = {
         "connect_timeout": 3,
-        "options": f"-c lock_timeout={LOCK_WAIT_SECONDS}s",
+        # When the network goes silent, both ends give up within seconds rather than TCP's many minutes:
+        # ours so that requests get their 503, and PostgreSQL's so that no lock stays with a lost server.
+        "keepalives_idle": 2,
+        "keepalives_interval": 1,
+        "tcp_user_timeout": LOCK_WAIT_SECONDS * 1000,
+        "options": (
+            f"-c lock_timeout={LOCK_WAIT_SECONDS}s -c tcp_user_timeout={LOCK_WAIT_SECONDS}s "
+            "-c tcp_keepalives_idle=2 -c tcp_keepalives_interval=1"
+        ),
         # Together these two let psycopg prepare the engine's few statements.
         "server_side_binding": True,
         "prepare_threshold": 3,
