@@ -80,12 +80,6 @@ def postgres(machine):
     return database
 
 
-def group_is_gone(server):
-    states = subprocess.run(["ps", "-A", "-o", "pgid=,stat="], capture_output=True, text=True, check=True)
-    rows = [line.split() for line in states.stdout.splitlines()]
-    return not [state for group, state in rows if int(group) == server.child.pid and state[0] != "Z"]
-
-
 def test_a_first_start_needs_no_settings_and_stops_cleanly_on_term(machine):
     server = machine.serve()
     link = re.search(r"http://\S+/setup/\S+", server.log)[0]
@@ -103,7 +97,7 @@ def test_a_first_start_needs_no_settings_and_stops_cleanly_on_term(machine):
     greeting = server.log
     server.child.terminate()
     assert server.child.wait(PATIENCE_SECONDS) == 0
-    assert group_is_gone(server)
+    assert server.group_is_gone()
     assert server.log == greeting
     assert {path.name for path in machine.folder.iterdir()} == {"data", server.log_path.name}
 
@@ -118,7 +112,7 @@ def test_the_demo_outlives_a_kill_and_stops_cleanly_on_ctrl_c(machine):
     Api(server.http, secret).start(status=402)
 
     server.child.kill()
-    wait_until(lambda: group_is_gone(server), "the serving process to follow its parent")
+    wait_until(server.group_is_gone, "the serving process to follow its parent")
 
     server = machine.serve("--demo", port=server.port)
     assert "/login/" in server.log
@@ -128,7 +122,7 @@ def test_the_demo_outlives_a_kill_and_stops_cleanly_on_ctrl_c(machine):
     greeting = server.log
     server.signal_group(signal.SIGINT)
     assert server.child.wait(PATIENCE_SECONDS) == 0
-    assert group_is_gone(server)
+    assert server.group_is_gone()
     assert not is_listening(server.port)
     assert server.log == greeting
 

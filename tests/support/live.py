@@ -144,9 +144,9 @@ class Site:
         self.redis.start().wait_until_ready()
         self.env["REDIS_URL"] = f"redis://127.0.0.1:{port}/0"
 
-    def start_servers(self, count):
+    def start_servers(self, count, **env):
         for port in free_ports(count):
-            server = Server(port, self._new_log("serve"), self.env)
+            server = Server(port, self._new_log("serve"), self.env | env if env else self.env)
             self._cleanup.callback(server.kill)
             self._cleanup.callback(server.http.close)
             self.servers.append(server.start())

@@ -74,6 +74,11 @@ class Process:
         with suppress(ProcessLookupError):
             os.killpg(self.child.pid, number)
 
+    def group_is_gone(self):
+        states = subprocess.run(["ps", "-A", "-o", "pgid=,stat="], capture_output=True, text=True, check=True)
+        rows = [line.split() for line in states.stdout.splitlines()]
+        return not [state for group, state in rows if int(group) == self.child.pid and state[0] != "Z"]
+
     def stop(self):
         """Ask it to end, as a supervisor would, and kill whatever is left."""
         if self.child:

@@ -1,0 +1,238 @@
+"""Each part fails under load. `under_load` then checks the money, and that service and sweeps resume."""
+
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, closing, contextmanager
+
+import psycopg
+import pytest
+from redis import Redis
+
+from tests.server import ledger
+from tests.server.conftest import logs_shown, postgres_url
+from tests.support import live
+from tests.support.live_audit import under_load
+from tests.support.live_cluster import Link, own_cluster
+from tests.support.live_crowd import Customer
+from tests.support.live_processes import PATIENCE_SECONDS, wait_until
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Needs /proc and socket filters.")
+
+# How the writer's two paths wait for an organisation.
+SINGLE_STATEMENT, LOCK_FIRST = "WITH step_0 %", "SELECT % FOR NO KEY UPDATE"
+
+
+@pytest.fixture(scope="module")
+def whole_site(tmp_path_factory):
+    """Two servers, a worker and beat. The first server reaches PostgreSQL over a link that can fail."""
+    postgres_url()
+    folder, settings = tmp_path_factory.mktemp("faults"), "tests.support.live_brisk"
+    with ExitStack() as stack:
+        cluster = stack.enter_context(own_cluster())
+        site = stack.enter_context(
+            live.postgres_site(folder, cluster.url, servers=0, settings=settings, balanced=False)
+        )
+        assert site.database.rows("SHOW fsync") == site.database.rows("SHOW synchronous_commit") == [("on",)]
+        site.cluster, site.link = cluster, stack.enter_context(closing(Link(site.database.url)))
+        site.worker, site.beat = (stack.enter_context(site.running(name)) for name in ("worker", "beat"))
+        site.start_servers(1, DATABASE_URL=site.link.url)
+        site.start_servers(1)
+        yield site
+
+
+@pytest.fixture
+def site(whole_site):
+    with logs_shown(whole_site):
+        yield whole_site
+
+
+@pytest.fixture
+def customers(site):
+    """The first and third use one server, so their writes take the single statement."""
+    return [Customer(site, servers) for servers in [site.servers[:1], site.servers] * 2]
+
+
+@pytest.fixture
+def redis(site):
+    with Redis.from_url(site.env["REDIS_URL"]) as client:
+        yield client
+
+
+@contextmanager
+def locked(site, tenant):
+    """Yields a way to list the statements that wait for the organisation, as (pid, whether it matches)."""
+    waiting = "SELECT pid, query LIKE %s FROM pg_stat_activity WHERE %s = ANY(pg_blocking_pids(pid))"
+    # Closed rather than committed, as the database may be gone by then.
+    with closing(psycopg.connect(site.database.url)) as gate:
+        gate.execute("SELECT FROM accounts_organisation WHERE slug = %s FOR NO KEY UPDATE", [tenant.slug])
+        yield lambda pattern: site.database.rows(waiting, pattern, gate.info.backend_pid)
+
+
+@contextmanager
+def writing_both_ways(site, crowd):
+    """Holds up a write on each path. The other two customers are wherever they happen to be."""
+
+    def caught(customer, pattern):
+        with ExitStack() as attempt:
+            waiting = attempt.enter_context(locked(site, customer.tenant))
+            found = crowd.wait_for(lambda: waiting(pattern), "a write")
+            return any(matches for _, matches in found) and attempt.pop_all()
+
+    lone, shared = crowd.customers[:2]
+    with (
+        crowd.wait_for(lambda: caught(shared, LOCK_FIRST), "a write that locks first"),
+        crowd.wait_for(lambda: caught(lone, SINGLE_STATEMENT), "a write in a single statement"),
+    ):
+        yield
+
+
+@contextmanager
+def in_mid_sweep(site, crowd, sleeper):
+    with locked(site, sleeper.tenant) as waiting:
+        site.clock.advance(hours=1)
+        crowd.wait_for(lambda: waiting(LOCK_FIRST), "a sweep")
+        yield
+
+
+def status_of_a_dry_run(server, customer):
+    call = {"meter": "llm", "amount": "0.01", "dryRun": True}
+    return server.api(customer.roomy).request("POST", "/v1/calls", call).status_code
+
+
+def wait_for_redis_to_be_used(crowd, redis):
+    def scripts_run():
+        return redis.info("commandstats").get("cmdstat_evalsha", {}).get("calls", 0)
+
+    before = scripts_run()
+    crowd.wait_for(lambda: scripts_run() >= before + 10, "requests to be counted in Redis")
+
+
+def test_a_server_is_killed(site, customers):
+    server = site.servers[0]
+    with under_load(site, customers) as (crowd, _):
+        # PostgreSQL then commits the single statement, though nobody is left to hear of it.
+        with writing_both_ways(site, crowd):
+            server.kill()
+        site.clock.advance(hours=1)
+        try:
+            crowd.wait_for_service([g for g in crowd.gateways if len(g.customer.servers) > 1])
+        finally:
+            server.start().wait_until_ready()
+
+        assert crowd.count(None)
+
+
+def test_the_worker_is_killed_in_the_middle_of_a_sweep(site, customers):
+    with under_load(site, customers) as (crowd, sleeper):
+        with in_mid_sweep(site, crowd, sleeper):
+            site.worker.kill()
+        crowd.wait_for_service()
+        assert not sleeper.is_swept()
+        site.worker.start()
+
+    assert crowd.count(None) == 0
+
+
+def test_beat_is_killed(site, customers):
+    with under_load(site, customers) as (crowd, sleeper):
+        with in_mid_sweep(site, crowd, sleeper):
+            site.beat.kill()
+        site.clock.advance(hours=1)
+        crowd.wait_for_service()
+        site.beat.start()
+
+    assert crowd.count(None) == 0
+
+
+def test_postgresql_crashes_and_recovers(site, customers):
+    with under_load(site, customers) as (crowd, _), writing_both_ways(site, crowd), site.cluster.crashed():
+        site.clock.advance(hours=1)
+        crowd.wait_for(lambda: all(gateway.answers[503] for gateway in crowd.gateways), "a 503 for everybody")
+
+    assert crowd.count(None) == 0
+
+
+def test_postgresql_freezes_and_thaws(site, customers):
+    # More than the server has connections. A request whose statement is already sent waits for the thaw.
+    onlookers = 6
+    with (
+        under_load(site, customers) as (crowd, _),
+        ThreadPoolExecutor(onlookers) as pool,
+        writing_both_ways(site, crowd),
+        site.cluster.frozen(),
+    ):
+        site.clock.advance(hours=1)
+        asked = [pool.submit(status_of_a_dry_run, site.servers[1], customers[3]) for _ in range(onlookers)]
+        assert next(as_completed(asked)).result() == 503
+
+    assert crowd.count(None) == 0
+
+
+def test_the_network_between_a_server_and_postgresql_goes_silent(site, customers):
+    with under_load(site, customers) as (crowd, _), ExitStack() as outage:
+        cut_off = [gateway for gateway in crowd.gateways if len(gateway.customer.servers) == 1]
+        with writing_both_ways(site, crowd):
+            outage.enter_context(site.link.silent())
+        site.clock.advance(hours=1)
+
+        crowd.wait_for(lambda: all(gateway.answers[503] for gateway in cut_off), "a 503 for those cut off")
+        crowd.wait_for(
+            lambda: all(status_of_a_dry_run(site.servers[1], customer) != 503 for customer in customers),
+            "PostgreSQL to free the lost server's locks",
+        )
+
+    assert crowd.count(None) == 0
+
+
+def test_redis_is_flushed(site, customers, redis):
+    with under_load(site, customers) as (crowd, _):
+        wait_for_redis_to_be_used(crowd, redis)
+        redis.flushall()
+        redis.script_flush()
+        site.clock.advance(hours=1)
+        wait_for_redis_to_be_used(crowd, redis)
+
+    assert crowd.count(None) == 0
+
+
+@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["stopped", "frozen"])
+def test_redis_is_out_of_reach_for_a_while(site, customers, redis, fault):
+    def complaints():
+        return sum(server.log.count("Redis failed") for server in site.servers), site.beat.log.count("Error")
+
+    with under_load(site, customers) as (crowd, _):
+        wait_for_redis_to_be_used(crowd, redis)
+        by_servers, by_beat = complaints()
+        site.redis.signal_group(fault)
+        try:
+            site.clock.advance(hours=1)
+            crowd.wait_for(lambda: complaints()[0] > by_servers, "a server to miss Redis")
+            crowd.wait_for(lambda: complaints()[1] > by_beat, "beat to miss Redis")
+            crowd.wait_for_service()
+        finally:
+            if fault == signal.SIGKILL:
+                site.redis.restart()
+            site.redis.signal_group(signal.SIGCONT)
+        wait_for_redis_to_be_used(crowd, redis)
+
+    assert crowd.count(None) == 0
+
+
+def test_on_term_the_worker_finishes_its_sweep_and_neither_it_nor_beat_leaves_a_process(site):
+    tenant = site.new_tenant()
+    session = tenant.key.start()
+    try:
+        with locked(site, tenant) as waiting:
+            site.clock.advance(hours=1)
+            wait_until(lambda: waiting(LOCK_FIRST), "a sweep")
+            site.beat.child.terminate()
+            site.worker.child.terminate()
+
+        for process in (site.beat, site.worker):
+            assert process.child.wait(PATIENCE_SECONDS) == 0
+            wait_until(process.group_is_gone, "its children to end")
+        assert ledger.release_reason_of(site, session) == "timeout"
+    finally:
+        for process in (site.beat, site.worker):
+            process.restart()
