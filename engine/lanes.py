@@ -27,6 +27,8 @@ class Job:
     finished: bool = False
     result: Any = None
     error: BaseException | None = None
+    # The next of its batch, which it wakes when it has woken itself.
+    following: "Job | None" = None
     _bell: SimpleQueue[None] = field(default_factory=SimpleQueue)
 
     def wake(self) -> None:

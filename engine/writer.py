@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 from typing import TypeVar, cast
 
 from django.conf import settings
@@ -53,6 +54,8 @@ def write(org_id: int, operation: Callable[[Books], Result]) -> Result:
                 _lead(lane, job)
         finally:
             _lanes.leave(lane)
+    if job.following:
+        job.following.wake()
     if job.error:
         raise job.error
     return cast(Result, job.result)
@@ -96,7 +99,9 @@ def _lead(lane: int, leader: Job) -> None:
         leader.error = error
     for job in batch:
         job.finished = True
-        job.wake()
+    # One by one. All at once they would crowd round the GIL, and every other request would queue behind them.
+    for job, following in pairwise(batch):
+        job.following = following
 
 
 def _commit_under_lock(lane: int, batch: list[Job], earlier: Shelved | None) -> bool:
