@@ -14,8 +14,9 @@ from types import SimpleNamespace
 
 import psycopg
 import pytest
+from django.core.management import CommandError, call_command
 
-from tests.server.conftest import postgres_url
+from tests.server.conftest import ON_POSTGRES, postgres_url
 from tests.server.test_serve import KUIPER, Machine, machine  # noqa: F401
 from tests.support.cast import Api, make_tenant
 from tests.support.live import LiveVisitor
@@ -133,8 +134,11 @@ def test_a_backup_that_runs_out_of_room_leaves_no_file(copy):
     assert [each.name for each in copy.folder.iterdir()] == ["data"]
 
 
-def test_on_postgresql_a_backup_is_left_to_pg_dump(machine, target):
-    assert "pg_dump" in machine.refusal("admin", "backup", "new", DATABASE_URL=target.url)
+def test_on_postgresql_a_backup_is_left_to_pg_dump_and_on_sqlite_a_move_asks_where_to(tmp_path):
+    command, reason = ("backup", "Use pg_dump") if ON_POSTGRES else ("move_to_postgresql", "Set DATABASE_URL")
+
+    with pytest.raises(CommandError, match=reason):
+        call_command(command, tmp_path / "new")
 
 
 def as_postgresql_gives(stored, like):
@@ -222,5 +226,9 @@ def test_a_move_refuses_a_source_from_another_version(copy, target):
     assert "this version" in copy.refusal("admin", "move_to_postgresql", DATABASE_URL=target.url)
 
 
-def test_a_move_needs_to_be_told_where_to(machine):
-    assert "Set DATABASE_URL" in machine.refusal("admin", "move_to_postgresql")
+def test_a_move_names_a_source_that_is_no_database(machine, target):
+    (machine.folder / "notes").write_text("Not a database, though long enough to have a header.")
+
+    refusal = machine.refusal("admin", "move_to_postgresql", "notes", DATABASE_URL=target.url)
+
+    assert "notes can't be used: file is not a database" in refusal

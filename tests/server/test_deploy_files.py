@@ -74,10 +74,10 @@ def test_the_image_keeps_its_data_on_a_volume_that_its_user_owns_and_is_not_root
 
 
 @pytest.mark.parametrize(("route", "status"), [("/healthz", 0), ("/v1/budgets", 1)])
-def test_the_health_check_passes_only_on_a_200(site, route, status):
+def test_the_health_check_passes_only_on_a_200(sqlite_site, route, status):
     _, flag, code = json.loads(IMAGE["HEALTHCHECK"].partition("CMD")[2])
     assert f"'127.0.0.1', {IMAGE['EXPOSE']}" in code
-    code = code.replace(IMAGE["EXPOSE"], str(urlsplit(site.url).port)).replace("/healthz", route)
+    code = code.replace(IMAGE["EXPOSE"], str(urlsplit(sqlite_site.url).port)).replace("/healthz", route)
 
     done = subprocess.run([sys.executable, flag, code], capture_output=True)
 

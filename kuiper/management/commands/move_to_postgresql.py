@@ -1,5 +1,5 @@
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -57,8 +57,12 @@ def _source(path: Path) -> Iterator[None]:
     source = DatabaseWrapper(connections.configure_settings({"default": terms})["default"], SOURCE)
     connections[SOURCE] = source
     served = f"A server is using {path}. Stop it first, or what it admits from now on would be left behind."
-    with database.servers_kept_off(path, served), closing(source), transaction.atomic(SOURCE):
-        migrations = MigrationLoader(source)
+    with database.servers_kept_off(path, served), closing(source), ExitStack() as stack:
+        try:
+            stack.enter_context(transaction.atomic(SOURCE))
+            migrations = MigrationLoader(source)
+        except DatabaseError as error:
+            raise CommandError(f"{path} can't be used: {error}.") from None
         if set(migrations.applied_migrations) != set(migrations.graph.nodes):
             raise CommandError(
                 f"{path} isn't a database of this version of Kuiper. If it is older, "
