@@ -1,0 +1,259 @@
+"""Who may use each route and page, written from the rules in docs/accounts.md and not from the code.
+
+`{name}` stands for the id of one of acme's rows (see world.py). Each body is one that succeeds.
+"""
+
+import re
+from dataclasses import dataclass
+
+MANAGERS = frozenset({"owner", "admin"})
+PEOPLE = MANAGERS | {"member"}
+KEYS = frozenset({"key"})
+INSIDERS = PEOPLE | KEYS
+OPERATOR = frozenset({"operator"})
+CONSOLE = frozenset({"console"})
+ANYBODY = INSIDERS | OPERATOR | CONSOLE | {"nobody"}
+
+FORM = "GET POST"
+EVENT = {"id": "event-1", "meter": "llm", "amount": "0.01"}
+PRICE = {"price": "0.02"}
+
+API = [
+    ("GET", "/healthz", ANYBODY),
+    ("GET", "/readyz", ANYBODY),
+    ("GET", "/v1/openapi.json", ANYBODY),
+    ("GET", "/metrics", OPERATOR),
+    ("GET", "/v1/me", INSIDERS | OPERATOR),
+    # Seeing budgets, usage and activity.
+    ("GET", "/v1/budgets", INSIDERS),
+    ("GET", "/v1/budgets/{budget}", INSIDERS),
+    ("GET", "/v1/rate-limits", INSIDERS),
+    ("GET", "/v1/rate-limits/{rate_limit}", INSIDERS),
+    ("GET", "/v1/limits", INSIDERS),
+    ("GET", "/api/limits", INSIDERS),
+    ("GET", "/v1/usage", INSIDERS),
+    ("GET", "/v1/meters", INSIDERS),
+    ("GET", "/v1/activity", PEOPLE),
+    ("GET", "/v1/projects", PEOPLE),
+    ("GET", "/v1/limit-requests", PEOPLE),
+    # Starting and ending sessions.
+    ("GET", "/v1/sessions", INSIDERS),
+    ("POST", "/v1/sessions", INSIDERS, {"kind": "browser", "project": "proxima"}),
+    ("GET", "/v1/sessions/{session}", INSIDERS),
+    ("GET", "/v1/sessions/{session}/access", INSIDERS),
+    ("POST", "/v1/sessions/{session}/heartbeat", INSIDERS),
+    ("POST", "/v1/sessions/{session}/release", INSIDERS),
+    ("POST", "/v1/sessions/{session}/hibernate", INSIDERS),
+    ("POST", "/v1/sessions/{session}/extend", INSIDERS, {"addSeconds": 60}),
+    ("POST", "/v1/sessions/{sleeper}/resume", INSIDERS),
+    # Calls, holds, leases and usage events.
+    ("POST", "/v1/calls", KEYS, {"meter": "llm", "amount": "0.01"}),
+    ("POST", "/v1/holds", KEYS, {"meter": "llm", "amount": "0.01"}),
+    ("POST", "/v1/holds/{hold}/settle", KEYS, {"amount": "0.01"}),
+    ("POST", "/v1/holds/{hold}/cancel", KEYS),
+    ("POST", "/v1/leases", KEYS, {"meter": "llm"}),
+    ("POST", "/v1/leases/{lease}/report", KEYS, {"spent": "0.01", "calls": 1}),
+    ("POST", "/v1/leases/{lease}/close", KEYS, {"spent": "0.01", "calls": 1}),
+    ("POST", "/v1/usage", KEYS, {"events": [EVENT]}),
+    # Managing budgets, rate limits, projects, keys, webhooks, invoices and exports.
+    ("POST", "/v1/budgets", MANAGERS, {"scope": "client", "target": "bot", "limit": "5"}),
+    ("PATCH", "/v1/budgets/{budget}", MANAGERS, {"limit": "300"}),
+    ("DELETE", "/v1/budgets/{budget}", MANAGERS),
+    ("POST", "/v1/apply", MANAGERS, {"budgets": [{"scope": "client", "target": "bot", "limit": "5"}]}),
+    ("POST", "/v1/rate-limits", MANAGERS, {"scope": "client", "target": "bot", "callsPerMinute": 60}),
+    ("PATCH", "/v1/rate-limits/{rate_limit}", MANAGERS, {"callsPerMinute": 90}),
+    ("DELETE", "/v1/rate-limits/{rate_limit}", MANAGERS),
+    ("POST", "/v1/limit-requests", MANAGERS, {"limit": "concurrentBrowsers", "value": 99, "reason": "More"}),
+    ("POST", "/v1/projects", MANAGERS, {"slug": "sirius"}),
+    ("DELETE", "/v1/projects/{project}", MANAGERS),
+    ("GET", "/v1/keys", MANAGERS),
+    ("POST", "/v1/keys", MANAGERS, {"project": "proxima", "name": "fresh"}),
+    ("DELETE", "/v1/keys/{key}", MANAGERS),
+    ("PUT", "/v1/keys/{key}/stop", MANAGERS),
+    ("DELETE", "/v1/keys/{stopped_key}/stop", MANAGERS),
+    ("POST", "/v1/keys/{key}/rotate", MANAGERS),
+    ("GET", "/v1/webhooks", MANAGERS),
+    ("POST", "/v1/webhooks", MANAGERS, {"url": "{receiver}"}),
+    ("GET DELETE", "/v1/webhooks/{webhook}", MANAGERS),
+    ("POST", "/v1/webhooks/{webhook}/test", MANAGERS),
+    ("GET", "/v1/webhooks/{webhook}/deliveries", MANAGERS),
+    ("POST", "/v1/webhooks/{webhook}/deliveries/{delivery}/redeliver", MANAGERS),
+    ("GET", "/v1/invoices", MANAGERS),
+    ("GET", "/v1/invoices/{invoice}", MANAGERS),
+    ("GET", "/v1/bill", MANAGERS),
+    ("GET PATCH", "/v1/bill-to", MANAGERS, {"name": "A company"}),
+    ("GET", "/v1/usage/export", MANAGERS),
+    # The operator's.
+    ("GET POST", "/v1/operator/orgs", OPERATOR, {"slug": "initech", "ownerEmail": "owner@initech.example"}),
+    ("POST", "/v1/operator/orgs/{org}/members", OPERATOR, {"email": "new@acme.example", "role": "member"}),
+    ("POST", "/v1/operator/orgs/{org}/usage", OPERATOR, {"events": [EVENT]}),
+    ("GET PATCH", "/v1/operator/orgs/{org}/limits", OPERATOR, {"concurrentBrowsers": 50}),
+    ("PUT", "/v1/operator/orgs/{org}/stops/{product}", OPERATOR, {"reason": "Unpaid"}),
+    ("DELETE", "/v1/operator/orgs/{org}/stops/{stopped_product}", OPERATOR),
+    ("POST", "/v1/operator/orgs/{org}/adjustments", OPERATOR, {"amount": "-1", "reason": "An outage"}),
+    ("GET", "/v1/operator/orgs/{org}/meters", OPERATOR),
+    ("PUT", "/v1/operator/orgs/{org}/meters/{meter}", OPERATOR, PRICE),
+    ("GET", "/v1/operator/meters", OPERATOR),
+    ("PUT", "/v1/operator/meters/{meter}", OPERATOR, PRICE),
+    ("GET", "/v1/operator/invoices", OPERATOR),
+    ("PATCH", "/v1/operator/invoices/{invoice}", OPERATOR, {"status": "paid"}),
+    ("GET PATCH", "/v1/operator/issuer", OPERATOR, {"name": "A platform"}),
+    ("GET", "/v1/operator/limit-requests", OPERATOR),
+    ("PATCH", "/v1/operator/limit-requests/{limit_request}", OPERATOR, {"status": "approved"}),
+    ("GET", "/v1/operator/sessions", OPERATOR),
+    ("POST", "/v1/operator/sessions/{session}/heartbeat", OPERATOR),
+    ("POST", "/v1/operator/sessions/{session}/release", OPERATOR),
+    ("POST", "/v1/operator/sessions/{session}/fail", OPERATOR),
+]
+
+BUDGET = {"limit": "300", "action": "block", "period": "daily", "timezone": "UTC"}
+METER = {"price": "0.02", "per": "1", "unit": "action", "product": "browsers", "billable": "True"}
+LIMITS = dict.fromkeys(
+    [
+        "concurrentBrowsers",
+        "concurrentSandboxes",
+        "createsPerMinute",
+        "requestsPerMinute",
+        "maxTimeoutSeconds",
+    ],
+    "600",
+)
+
+PAGES = [
+    ("GET", "/o/{org}/usage", PEOPLE),
+    ("GET", "/o/{org}/usage/figures", PEOPLE),
+    ("GET", "/o/{org}/banners", PEOPLE),
+    ("POST", "/o/{org}/banners/{alert}/dismiss", PEOPLE),
+    ("GET", "/o/{org}/activity", PEOPLE),
+    ("GET", "/o/{org}/limits", PEOPLE),
+    ("GET", "/o/{org}/projects", PEOPLE),
+    ("GET", "/o/{org}/people", PEOPLE),
+    ("GET", "/o/{org}/sessions", PEOPLE),
+    ("POST", "/o/{org}/sessions/{session}/release", PEOPLE),
+    ("GET", "/o/{org}/tokens", PEOPLE),
+    (FORM, "/o/{org}/tokens/new", PEOPLE, {"name": "laptop"}),
+    (FORM, "/o/{org}/tokens/{token}/delete", PEOPLE),
+    (FORM, "/o/{org}/budgets/new", MANAGERS, {"scope": "org", **BUDGET}),
+    ("POST", "/o/{org}/budgets/preview", MANAGERS, {"scope": "org", **BUDGET}),
+    ("POST", "/o/{org}/budgets/{budget}/preview", MANAGERS, BUDGET),
+    (FORM, "/o/{org}/budgets/{budget}/edit", MANAGERS, BUDGET),
+    (FORM, "/o/{org}/budgets/{budget}/delete", MANAGERS),
+    (
+        FORM,
+        "/o/{org}/rate-limits/new",
+        MANAGERS,
+        {"scope": "client", "target": "bot", "calls_per_minute": "60"},
+    ),
+    (FORM, "/o/{org}/rate-limits/{rate_limit}/edit", MANAGERS, {"calls_per_minute": "90"}),
+    (FORM, "/o/{org}/rate-limits/{rate_limit}/delete", MANAGERS),
+    (FORM, "/o/{org}/limits/{limit}/ask", MANAGERS, {"value": "99", "reason": "More"}),
+    (FORM, "/o/{org}/projects/new", MANAGERS, {"name": "sirius"}),
+    (FORM, "/o/{org}/projects/{project}/delete", MANAGERS),
+    (FORM, "/o/{org}/projects/{project}/keys/new", MANAGERS, {"name": "fresh"}),
+    (FORM, "/o/{org}/keys/{key}/delete", MANAGERS),
+    (FORM, "/o/{org}/keys/{key}/rotate", MANAGERS),
+    (FORM, "/o/{org}/keys/{key}/stop", MANAGERS),
+    ("POST", "/o/{org}/keys/{stopped_key}/start", MANAGERS),
+    ("POST", "/o/{org}/usage/keys/{key}/stop", MANAGERS),
+    ("POST", "/o/{org}/usage/keys/{stopped_key}/start", MANAGERS),
+    ("GET", "/o/{org}/webhooks", MANAGERS),
+    (FORM, "/o/{org}/webhooks/new", MANAGERS, {"url": "{receiver}", "format": "standard"}),
+    ("GET", "/o/{org}/webhooks/{webhook}", MANAGERS),
+    (FORM, "/o/{org}/webhooks/{webhook}/delete", MANAGERS),
+    ("POST", "/o/{org}/webhooks/{webhook}/test", MANAGERS),
+    ("POST", "/o/{org}/webhooks/{webhook}/deliveries/{delivery}/redeliver", MANAGERS),
+    ("GET", "/o/{org}/billing", MANAGERS),
+    (FORM, "/o/{org}/billing/bill-to", MANAGERS, {"name": "A company"}),
+    ("GET", "/o/{org}/billing/invoices/{invoice}", MANAGERS),
+    ("GET", "/o/{org}/billing/{month}/lines/{line}", MANAGERS),
+    ("GET", "/o/{org}/usage/export", MANAGERS),
+    ("GET", "/o/{org}/activity/export", MANAGERS),
+    (FORM, "/o/{org}/people/invite", MANAGERS, {"email": "new@acme.example", "role": "member"}),
+    (FORM, "/o/{org}/people/{invitee}/link", MANAGERS),
+    (FORM, "/o/{org}/people/{invitee}/role", MANAGERS, {"role": "admin"}),
+    (FORM, "/o/{org}/people/{invitee}/remove", MANAGERS),
+    # An admin has no power over an owner.
+    (FORM, "/o/{org}/people/{invited_owner}/link", {"owner"}),
+    (FORM, "/o/{org}/people/{invited_owner}/role", {"owner"}, {"role": "admin"}),
+    (FORM, "/o/{org}/people/{invited_owner}/remove", {"owner"}),
+    ("GET", "/operator", CONSOLE),
+    ("POST", "/operator/logout", CONSOLE),
+    (
+        FORM,
+        "/operator/new-org",
+        CONSOLE,
+        {"name": "Initech", "slug": "initech", "email": "a@initech.example"},
+    ),
+    ("GET", "/operator/orgs/{org}", CONSOLE),
+    ("GET", "/operator/orgs/{org}/activity", CONSOLE),
+    ("GET", "/operator/orgs/{org}/ledger", CONSOLE),
+    (FORM, "/operator/orgs/{org}/limits/edit", CONSOLE, LIMITS),
+    (FORM, "/operator/orgs/{org}/{product}/stop", CONSOLE, {"reason": "Unpaid"}),
+    ("POST", "/operator/orgs/{org}/{stopped_product}/restart", CONSOLE),
+    (FORM, "/operator/orgs/{org}/members/new", CONSOLE, {"email": "new@acme.example", "role": "member"}),
+    (FORM, "/operator/orgs/{org}/adjustments/new", CONSOLE, {"amount": "1", "reason": "An outage"}),
+    ("GET", "/operator/orgs/{org}/meters", CONSOLE),
+    (FORM, "/operator/orgs/{org}/meters/new", CONSOLE, {"key": "captcha", **METER}),
+    (FORM, "/operator/orgs/{org}/meters/{meter}/edit", CONSOLE, METER),
+    ("GET", "/operator/orgs/{org}/invoices/{invoice}", CONSOLE),
+    ("POST", "/operator/orgs/{org}/invoices/{invoice}/mark", CONSOLE, {"status": "paid"}),
+    (FORM, "/operator/orgs/{org}/invoices/{invoice}/void", CONSOLE),
+    ("GET", "/operator/orgs/{org}/billing/{month}/lines/{line}", CONSOLE),
+    ("GET", "/operator/meters", CONSOLE),
+    (FORM, "/operator/meters/new", CONSOLE, {"key": "captcha", **METER}),
+    (FORM, "/operator/meters/{meter}/edit", CONSOLE, METER),
+    ("GET", "/operator/invoices", CONSOLE),
+    (FORM, "/operator/invoices/issuer", CONSOLE, {"name": "A platform"}),
+    ("GET", "/operator/limit-requests", CONSOLE),
+    ("POST", "/operator/limit-requests/{limit_request}", CONSOLE, {"status": "approved"}),
+]
+
+# Outside any organisation, where only a login or a link's secret counts. Each has the status of a GET without
+# a login and with one. They get made-up secrets and empty forms, so none of them may change anything.
+ENTRANCES = {
+    "/": (302, 302),
+    "/docs": (200, 200),
+    "/docs/refusals": (200, 200),
+    "/v1/no-such-route": (404, 404),
+    "/o/{org}/": (302, 302),
+    "/operator/": (302, 302),
+    "/operator/login": (200, 200),
+    "/orgs/new": (302, 403),
+    "/invite/made-up": (404, 404),
+    "/setup/made-up": (404, 404),
+    "/login/made-up": (404, 404),
+    "/accounts/login/": (200, 302),
+    "/accounts/logout/": (302, 200),
+    "/accounts/signup/": (403, 302),
+    "/accounts/password/change/": (302, 200),
+    "/accounts/password/set/": (302, 302),
+    "/accounts/password/reset/": (200, 200),
+    "/accounts/password/reset/done/": (200, 200),
+    "/accounts/password/reset/key/unknown-key/": (200, 200),
+}
+
+
+@dataclass(frozen=True)
+class Rule:
+    method: str
+    path: str
+    roles: frozenset[str]
+    body: dict | None
+
+    @property
+    def names(self):
+        return re.findall(r"{(\w+)}", self.path)
+
+    def __str__(self):
+        return f"{self.method} {self.path}"
+
+
+def _rules(rows):
+    return [
+        Rule(method, path, frozenset(roles), body[0] if body and method != "GET" else None)
+        for methods, path, roles, *body in rows
+        for method in methods.split()
+    ]
+
+
+API_RULES, PAGE_RULES = _rules(API), _rules(PAGES)

@@ -1,0 +1,92 @@
+"""An organisation with one of everything that a path can name."""
+
+from contextlib import contextmanager
+
+from django.apps import apps
+from django.db import connection, transaction
+
+from accounts.models import Membership, Organisation
+from budgets.models import Budget
+
+LIMIT, SPENT, HELD, INVOICED = PLANTED = "213.57", "187.19", "11.43", "77.31"
+
+
+def furnish(operator, acme, clock, receiver):
+    """The ids, under the names that table.py uses."""
+    owner, key, org = acme.owner, acme.key, "/v1/operator/orgs/acme"
+    # The clock stands still, so the bucket never refills.
+    operator.patch(f"{org}/limits", requestsPerMinute=1_000_000)
+    line = operator.create(f"{org}/adjustments", amount=INVOICED, reason="Set-up fee")
+    clock.set("2027-02-01T10:00:00Z")
+    [invoice] = owner.list("/v1/invoices")
+
+    budget = acme.budget(LIMIT, notifyAt=[50])
+    key.spend(SPENT, client="claude-code", server="github", tool="search")
+    key.spend("100", 402)
+    sleeper = key.start()
+    key.post(f"/v1/sessions/{sleeper['id']}/hibernate")
+    owner.create("/v1/projects", slug="vega")
+    stopped = acme.new_key("stopped", "vega")
+    owner.put(f"/v1/keys/{stopped.key_id}/stop")
+    operator.put(f"{org}/stops/sandboxes", reason="Maintenance")
+    for role in ("member", "owner"):
+        operator.create(f"{org}/members", email=f"invited-{role}@acme.example", role=role)
+    webhook = owner.create("/v1/webhooks", url=receiver.url)
+    rows = {
+        "budget": budget,
+        "invoice": invoice,
+        "line": line,
+        "sleeper": sleeper,
+        "webhook": webhook,
+        "session": key.start(),
+        # With the session's $0.12 and the lease's $1, this makes HELD.
+        "hold": key.hold("10.31"),
+        "lease": key.create("/v1/leases", meter="llm"),
+        "delivery": owner.post(f"/v1/webhooks/{webhook['id']}/test"),
+        "rate_limit": owner.create("/v1/rate-limits", scope="server", target="docs", callsPerMinute=60),
+        "limit_request": owner.create(
+            "/v1/limit-requests", limit="createsPerMinute", value=900, reason="More"
+        ),
+    }
+    org_id = Organisation.objects.get(slug="acme").id
+    return {name: row["id"] for name, row in rows.items()} | {
+        "org": "acme",
+        "project": "vega",
+        "key": acme.new_key("spare", "vega").key_id,
+        "stopped_key": stopped.key_id,
+        "alert": Budget.of(org_id).get().alert_id,
+        "invitee": Membership.of(org_id).get(email="invited-member@acme.example").id,
+        "invited_owner": Membership.of(org_id).get(email="invited-owner@acme.example").id,
+        "month": invoice["month"],
+        "meter": "quick_action",
+        "limit": "concurrentBrowsers",
+        "product": "browsers",
+        "stopped_product": "sandboxes",
+        "receiver": receiver.url,
+    }
+
+
+def filled(body, ids):
+    return {name: value.format(**ids) if isinstance(value, str) else value for name, value in body.items()}
+
+
+@contextmanager
+def undone():
+    # Not atomic(), inside which the writer refuses to run.
+    savepoint = transaction.savepoint()
+    yield
+    transaction.savepoint_rollback(savepoint)
+    transaction.savepoint_commit(savepoint)
+
+
+def every_row():
+    """All of Kuiper's own tables, as a set of (table, row)."""
+    found = set()
+    with connection.cursor() as cursor:
+        for model in apps.get_models():
+            if not model.__module__.startswith("django."):
+                # Taking an organisation's lock stamps it with a new version.
+                columns = [f'"{each.column}"' for each in model._meta.fields if each.name != "version"]
+                cursor.execute(f'SELECT {", ".join(columns)} FROM "{model._meta.db_table}"')
+                found |= {(model._meta.db_table, repr(row)) for row in cursor.fetchall()}
+    return found
