@@ -45,7 +45,7 @@ def test_json_is_read_as_programs_write_it(tmp_path):
         ("tools:\n  search:", "It has no value"),
         ("tools: {search: 1, search: 2}", "'search' twice"),
         ("tools: [search]", "`key: value` pairs"),
-        ("tools: {", "The price file isn't valid YAML"),
+        ("tools: {", "The file isn't valid YAML"),
     ],
 )
 def test_a_faulty_price_file_is_refused_with_its_cause(tmp_path, content, cause):

@@ -143,6 +143,13 @@ def test_the_documented_price_file_reads_the_same_however_it_was_saved(tmp_path)
         assert (model.prices.input_mtok, model.context_window) == (Decimal("0.1"), 32_000)
 
 
+def test_json_is_read_as_programs_write_it(tmp_path):
+    path = tmp_path / "prices.json"
+    path.write_text(json.dumps({"tiny": {"input_mtok": 0.00002, "output_mtok": 0}}, indent="\t"))
+
+    assert read_prices(path)["tiny"].prices.input_mtok == Decimal("0.00002")
+
+
 @pytest.fixture
 def refused(monkeypatch):
     """Kuiper is never asked, since each of these starts fails by itself."""

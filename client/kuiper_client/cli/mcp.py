@@ -33,14 +33,9 @@ def mcp(
 
     if not command[0]:
         raise typer.BadParameter("It can't be empty.", param_hint="COMMAND")
-    known = (
-        parsed(lambda path: prices.from_file(Path(path)), str(price_file), "--prices") if price_file else {}
-    )
-    try:
-        known |= prices.from_flags(price or [])
-    except ValueError as error:
-        raise typer.BadParameter(str(error), param_hint="--price") from None
     with reporting_failures(as_json=False):
+        known = parsed(prices.from_file, price_file, "--prices") if price_file else {}
+        known |= parsed(prices.from_flags, price or [], "--price")
         if os.name != "posix":
             raise BadUsage("`kuiper mcp` needs process groups, which Windows lacks. Use it under WSL.")
         login = credentials.find()

@@ -9,6 +9,7 @@ import typer
 
 from kuiper_client.redaction import has_secret
 
+Typed = TypeVar("Typed")
 Value = TypeVar("Value")
 
 DEFAULT_COUNT = 50
@@ -19,7 +20,7 @@ class Kind(StrEnum):
     SANDBOX = "sandbox"
 
 
-def parsed(parse: Callable[[str], Value], typed: str, option: str) -> Value:
+def parsed(parse: Callable[[Typed], Value], typed: Typed, option: str) -> Value:
     try:
         return parse(typed)
     except ValueError as error:

@@ -1,20 +1,12 @@
 """What a call of each tool costs. A ValueError's text is meant for the person."""
 
-import re
 from collections.abc import Iterable
 from decimal import Decimal
-from io import BytesIO
 from pathlib import Path
 
 from yaml import Node
 
-from kuiper_client.amounts import format_dollars, parse_amount
-from kuiper_client.errors import BadUsage
-from kuiper_client.stacks import nodes, values
-
-MAX_PRICE = Decimal(1_000_000)
-# As programs write small numbers in JSON: 1e-05.
-_WITH_EXPONENT = re.compile(r"[0-9]+(\.[0-9]+)?[eE][-+]?[0-9]{1,2}")
+from kuiper_client import price_files, yaml_nodes
 
 # By tool. None stands for every tool that isn't named.
 Prices = dict[str | None, Decimal]
@@ -34,22 +26,12 @@ def from_flags(flags: Iterable[str]) -> Prices:
             raise ValueError(f"{flag!r} names no tool. Write it like search=0.02.")
         if tool in prices:
             raise ValueError(f"There are two prices for {tool or 'every tool'}. Give one.")
-        _add(prices, tool, parse_amount(amount))
+        _add(prices, tool, price_files.parse_price(amount))
     return prices
 
 
 def from_file(path: Path) -> Prices:
-    try:
-        with path.expanduser().open("rb") as file:
-            content = file.read(nodes.MAX_BYTES + 1)
-        # JSON may be indented with tabs, which YAML refuses.
-        documents = nodes.documents(
-            BytesIO(content.replace(b"\t", b" ") if path.suffix == ".json" else content)
-        )
-    except OSError as error:
-        raise ValueError(f"Can't read {path}: {error.strerror}.") from None
-    except BadUsage as error:
-        raise ValueError(str(error).replace("stack file", "price file")) from None
+    documents = price_files.documents(path)
     if len(documents) != 1:
         raise ValueError(f"{path} should be one YAML or JSON document, with `default`, `tools` or both.")
     prices: Prices = {}
@@ -58,7 +40,7 @@ def from_file(path: Path) -> Prices:
             _read(prices, None, node)
         elif key != "tools":
             raise ValueError(f"{key!r} is neither `default` nor `tools`. Put a tool's price under `tools`.")
-        elif not nodes.is_null(node):
+        elif not yaml_nodes.is_null(node):
             for tool, price in _pairs(node, "tools").items():
                 _read(prices, tool, price)
     return prices
@@ -66,10 +48,9 @@ def from_file(path: Path) -> Prices:
 
 def _pairs(node: Node, where: str) -> dict[str, Node]:
     try:
-        keys = nodes.Mappings().read(node)
-    except (ValueError, BadUsage) as error:
-        cause = str(error).replace("stack file", "price file")
-        raise ValueError(f"{where}, line {node.start_mark.line + 1}: {cause}") from None
+        keys = yaml_nodes.Mappings().read(node)
+    except ValueError as error:
+        raise ValueError(f"{where}, line {node.start_mark.line + 1}: {error}") from None
     if keys.repeated:
         raise ValueError(f"{where} has {keys.repeated[0]!r} twice. Keep one.")
     return keys.values
@@ -77,10 +58,7 @@ def _pairs(node: Node, where: str) -> dict[str, Node]:
 
 def _read(prices: Prices, tool: str | None, node: Node) -> None:
     try:
-        typed = nodes.text(node)
-        if _WITH_EXPONENT.fullmatch(typed):
-            typed = f"{Decimal(typed):f}"
-        _add(prices, tool and tool.strip(), Decimal(values.dollars(typed)))
+        _add(prices, tool and tool.strip(), price_files.price_in(node))
     except ValueError as error:
         where = "default" if tool is None else f"tools.{tool}"
         raise ValueError(f"{where}, line {node.start_mark.line + 1}: {error}") from None
@@ -89,6 +67,4 @@ def _read(prices: Prices, tool: str | None, node: Node) -> None:
 def _add(prices: Prices, tool: str | None, price: Decimal) -> None:
     if tool and "*" in tool:
         raise ValueError(f"{tool!r} is a pattern. Name one tool, or give a default price for the rest.")
-    if price > MAX_PRICE:
-        raise ValueError(f"One call can cost at most {format_dollars(MAX_PRICE)}.")
     prices[tool] = price

@@ -1,18 +1,15 @@
 """The file that overrides prices: YAML or JSON, with an entry for each model."""
 
-from collections.abc import Callable
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from genai_prices.types import ClauseEquals, ModelInfo, ModelPrice
 from yaml import Node
 
-from kuiper_client.amounts import parse_amount, parse_count
+from kuiper_client import price_files, yaml_nodes
+from kuiper_client.amounts import parse_count
 from kuiper_client.errors import BadUsage
-from kuiper_client.stacks import nodes
 
-MAX_PRICE = Decimal(1_000_000)
 _REQUIRED = ("input_mtok", "output_mtok")
 _OPTIONAL = (
     *("cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok", "output_reasoning_mtok"),
@@ -23,16 +20,9 @@ _OPTIONAL = (
 def read_prices(path: Path) -> dict[str, ModelInfo]:
     """By the model's name in lower case. Every fault is reported at once."""
     reader = _Reader()
-    try:
-        with path.open("rb") as file:
-            documents = nodes.documents(file)
-        for document in documents:
-            for name, entry in reader.fields(document, "the file").items():
-                reader.read_model(name, entry)
-    except OSError as error:
-        raise BadUsage(f"Can't read the prices in {path}: {error.strerror}.") from None
-    except BadUsage as error:
-        raise BadUsage(str(error).replace("The stack file", str(path))) from None
+    for document in price_files.documents(path):
+        for name, entry in reader.fields(document, "the file").items():
+            reader.read_model(name, entry)
     if reader.faults:
         raise BadUsage(f"Can't use the prices in {path}. {' '.join(reader.faults)}")
     if not reader.models:
@@ -46,7 +36,7 @@ class _Reader:
     def __init__(self) -> None:
         self.models: dict[str, ModelInfo] = {}
         self.faults: list[str] = []
-        self._mappings = nodes.Mappings()
+        self._mappings = yaml_nodes.Mappings()
 
     def fields(self, node: Node, where: str) -> dict[str, Node]:
         try:
@@ -77,21 +67,15 @@ class _Reader:
         )
 
     def _value(self, node: Node, model: str, key: str) -> Any:
-        parse: Callable[[str], Any] = parse_count if key == "context_window" else _price
         try:
             if key not in _REQUIRED + _OPTIONAL:
                 raise ValueError(f"Unknown key. The keys are {', '.join(_REQUIRED + _OPTIONAL)}.")
-            return parse(nodes.text(node))
+            return (
+                parse_count(yaml_nodes.text(node)) if key == "context_window" else price_files.price_in(node)
+            )
         except ValueError as error:
             self._fault(node, f"{model}.{key}", str(error))
             return None
 
     def _fault(self, node: Node, where: str, detail: str) -> None:
         self.faults.append(f"Line {node.start_mark.line + 1}, {where[:200]}: {detail}")
-
-
-def _price(typed: str) -> Decimal:
-    price = parse_amount(typed)
-    if price > MAX_PRICE:
-        raise ValueError(f"A price is at most ${MAX_PRICE:,}.")
-    return price

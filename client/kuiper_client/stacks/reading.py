@@ -7,8 +7,9 @@ from typing import Any, BinaryIO
 
 from yaml import Node, SequenceNode
 
+from kuiper_client import yaml_nodes
 from kuiper_client.errors import BadUsage
-from kuiper_client.stacks import nodes, values
+from kuiper_client.stacks import values
 
 MAX_ENTRIES = 1000
 MAX_VALUE_LENGTH = 1000
@@ -59,7 +60,7 @@ class Stack:
 
 def read_stack(file: BinaryIO) -> Stack:
     reader = _Reader()
-    if block := reader.find_limits(nodes.documents(file)):
+    if block := reader.find_limits(yaml_nodes.documents(file)):
         reader.read_limits(block)
     return reader.stack
 
@@ -67,7 +68,7 @@ def read_stack(file: BinaryIO) -> Stack:
 class _Reader:
     def __init__(self) -> None:
         self.stack = Stack()
-        self._mappings = nodes.Mappings()
+        self._mappings = yaml_nodes.Mappings()
 
     def find_limits(self, documents: list[Node]) -> Node | None:
         try:
@@ -77,19 +78,19 @@ class _Reader:
         blocks = [top.values["limits"] for top in tops if "limits" in top.values]
         if len(blocks) > 1 or any("limits" in top.repeated for top in tops):
             self._fault("limits", "It is given more than once.")
-        if all(map(nodes.is_null, blocks)):
+        if all(map(yaml_nodes.is_null, blocks)):
             for name in (name for top in tops for name in top.values if name != "limits"):
                 if name.strip() in TERMS:
                     self._fault(name, "It belongs inside `limits:`. Indent it with plain spaces.")
                 elif _meant(name, ["limits"]):
                     self._fault(name, "Unknown key. Did you mean limits?")
-        return next((block for block in blocks if not nodes.is_null(block)), None)
+        return next((block for block in blocks if not yaml_nodes.is_null(block)), None)
 
     def read_limits(self, block: Node) -> None:
         self.stack.has_limits = True
         for section, listed in (self._keys(block, "limits", TERMS) or {}).items():
             path = f"limits.{section}"
-            if nodes.is_null(listed):
+            if yaml_nodes.is_null(listed):
                 continue
             if not isinstance(listed, SequenceNode):
                 self._fault(path, "It should be a list, with a dash before each entry.")
@@ -112,7 +113,7 @@ class _Reader:
             parse = str if scope == "key" else values.name
             body |= {"scope": scope, "target": self._value(given[scope], f"{path}.{scope}", parse)}
         for name, term in TERMS[section].items():
-            if name in given and not nodes.is_null(given[name]):
+            if name in given and not yaml_nodes.is_null(given[name]):
                 body[term.sent_as] = self._value(given[name], f"{path}.{name}", term.parse)
             elif term.required:
                 self._fault(f"{path}.{name}", "It is required.")
@@ -140,7 +141,7 @@ class _Reader:
         try:
             if len(node.value) > MAX_VALUE_LENGTH:
                 raise ValueError("It is too long.")
-            return parse(nodes.text(node))
+            return parse(yaml_nodes.text(node))
         except ValueError as error:
             self._fault(path, str(error))
             return None

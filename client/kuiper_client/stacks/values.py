@@ -5,6 +5,7 @@ import re
 from kuiper_client.amounts import parse_amount, parse_count
 from kuiper_client.redaction import has_secret
 from kuiper_client.resources import PERIODS
+from kuiper_client.yaml_nodes import not_octal
 
 
 def name(typed: str) -> str:
@@ -22,11 +23,11 @@ def period(typed: str) -> str:
 
 
 def dollars(typed: str) -> str:
-    return f"{parse_amount(_not_octal(typed)):f}"
+    return f"{parse_amount(not_octal(typed)):f}"
 
 
 def count(typed: str) -> int:
-    return parse_count(_not_octal(typed))
+    return parse_count(not_octal(typed))
 
 
 def burst(typed: str) -> int | None:
@@ -34,13 +35,7 @@ def burst(typed: str) -> int | None:
 
 
 def alerts(typed: str) -> list[int]:
-    number = _not_octal(typed.removesuffix("%").strip())
+    number = not_octal(typed.removesuffix("%").strip())
     if not re.fullmatch("[0-9]{1,3}", number) or int(number) > 100:
         raise ValueError(f"{typed!r} is not a whole percentage up to 100. Write it like 80.")
     return [int(number)] if int(number) else []
-
-
-def _not_octal(typed: str) -> str:
-    if re.fullmatch("0[0-9]+", typed):
-        raise ValueError(f"{typed!r} is ambiguous: YAML may read it as octal. Drop the leading zero.")
-    return typed

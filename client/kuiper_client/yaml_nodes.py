@@ -1,6 +1,7 @@
 """A YAML file as nodes. No value is constructed, so a scalar stays the text that was typed (`no`, `0.1`),
 another block's custom tags need no meaning, and an alias is never expanded."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
@@ -22,9 +23,9 @@ class _Composer(yaml.SafeLoader):
     def compose_node(self, parent: Any, index: Any) -> Any:
         self.nodes += 1
         if self.nodes > MAX_NODES:
-            raise BadUsage(f"The stack file has more than {MAX_NODES:,} keys and values.")
+            raise BadUsage(f"The file has more than {MAX_NODES:,} keys and values.")
         if self.depth > MAX_DEPTH:
-            raise BadUsage(f"The stack file is nested more than {MAX_DEPTH} levels deep.")
+            raise BadUsage(f"The file is nested more than {MAX_DEPTH} levels deep.")
         if not self.check_event(yaml.AliasEvent):
             # YAML lets an anchor be defined again, and PyYAML doesn't.
             self.anchors.pop(self.peek_event().anchor, None)  # type: ignore[no-untyped-call]
@@ -37,7 +38,7 @@ class _Composer(yaml.SafeLoader):
 def documents(file: BinaryIO) -> list[Node]:
     content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
-        raise BadUsage("The stack file is larger than 1 MiB.")
+        raise BadUsage("The file is larger than 1 MiB.")
     try:
         return [node for node in yaml.compose_all(content, _Composer) if not is_null(node)]
     except yaml.MarkedYAMLError as error:
@@ -47,9 +48,9 @@ def documents(file: BinaryIO) -> list[Node]:
         cause = ", ".join(filter(None, (error.context, error.problem)))
         if mark and "\u00a0" in (mark.buffer or ""):
             cause += ". It has no-break spaces, which YAML doesn't take for spaces"
-        raise BadUsage(f"The stack file isn't valid YAML{where}: {cause}.") from None
+        raise BadUsage(f"The file isn't valid YAML{where}: {cause}.") from None
     except (yaml.YAMLError, ValueError, OverflowError):
-        raise BadUsage("The stack file has a character that YAML can't read. Save it as UTF-8.") from None
+        raise BadUsage("The file has a character that YAML can't read. Save it as UTF-8.") from None
 
 
 def is_null(node: Node) -> bool:
@@ -64,6 +65,12 @@ def text(node: Node) -> str:
     if is_null(node) or not node.value.strip():
         raise ValueError("It has no value.")
     return str(node.value).strip()
+
+
+def not_octal(typed: str) -> str:
+    if re.fullmatch("0[0-9]+", typed):
+        raise ValueError(f"{typed!r} is ambiguous: YAML may read it as octal. Drop the leading zero.")
+    return typed
 
 
 @dataclass
@@ -84,7 +91,7 @@ class Mappings:
             raise ValueError("`<<` merges only mappings." if depth else "It should hold `key: value` pairs.")
         self._keys_read += 1 + len(node.value)
         if depth > MAX_DEPTH or self._keys_read > MAX_KEYS_READ:
-            raise BadUsage(f"The stack file's aliases are circular, or make over {MAX_KEYS_READ:,} keys.")
+            raise BadUsage(f"The file's aliases are circular, or make over {MAX_KEYS_READ:,} keys.")
         own, merged = Keys(), Keys()
         for key, value in node.value:
             if key.tag == f"{_STANDARD}merge":
