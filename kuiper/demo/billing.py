@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime
 from decimal import Decimal
+from functools import partial
 
 from accounts.actors import OPERATOR
 from billing import invoices
@@ -33,9 +34,12 @@ def name_the_parties(company: Company) -> None:
 def corrections(company: Company, now: datetime) -> list[tuple[datetime, Callable[[], object]]]:
     """Either side of the latest turn of a month that is a few days old."""
     books, turn = company.books, start_of_month(now - 3 * DAY)
-    credit = {"reason": "Browsers were slow to start for an afternoon", "project": "vega"}
+    reason = "Browsers were slow to start for an afternoon"
+    credit = partial(
+        billing.adjust, books, OPERATOR, amount_nanos=to_nanos("-1.50"), reason=reason, project="vega"
+    )
     late = events.Event("proxy-log-1", "proxy", Decimal(240_000_000), time=turn - 3 * HOUR, project="vega")
     return [
-        (turn - 5 * DAY, lambda: billing.adjust(books, OPERATOR, amount_nanos=to_nanos("-1.50"), **credit)),
+        (turn - 5 * DAY, credit),
         (turn + 2 * DAY, lambda: events.record(books, OPERATOR, [late])),
     ]

@@ -5,6 +5,7 @@ import sys
 import tomllib
 import zipfile
 from importlib import metadata
+from itertools import chain
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -38,9 +39,9 @@ def test_every_library_that_is_needed_is_pinned_within_its_range():
     lines = (ROOT / "requirements.txt").read_text().splitlines()
     pins = dict(line.split("==") for line in lines if line and not line.startswith("#"))
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    waiting = [
-        Requirement(text) for text in project["dependencies"] + project["optional-dependencies"]["dev"]
-    ]
+    extras = project["optional-dependencies"].values()
+    named = map(Requirement, chain(project["dependencies"], *extras))
+    waiting = [needed for needed in named if needed.name != project["name"]]
     seen = set()
     while waiting:
         needed = waiting.pop()
