@@ -134,7 +134,7 @@ else:
         "prepare_threshold": 3,
         **database.get("OPTIONS", {}),
     }
-# Each thread keeps its connection.
+# Connections stay open; `core.connections` lends them to requests.
 DATABASES = {"default": {**database, "CONN_MAX_AGE": None}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 # Login throttling lives in the database, so that logging in outlives Redis.
