@@ -1,3 +1,4 @@
+import gc
 import secrets
 from datetime import datetime, timedelta
 
@@ -17,6 +18,11 @@ from tests.support.cast import Api, make_tenant
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # The SDKs that tests import are a large heap, which every full collection would walk again.
+    gc.freeze()
 
 
 class Clock:
