@@ -2,14 +2,12 @@
 
 import signal
 import socket
-import ssl
 import threading
 from contextlib import ExitStack
 from decimal import Decimal
 
 import anthropic
 import httpx
-import httpx2
 import openai
 import pytest
 from django.db import OperationalError
@@ -21,39 +19,15 @@ from kuiper_client.proxy.server import build, listen
 from kuiper_client.proxy.settings import Settings, api_root
 from tests.cli.conftest import config_home, operator, processes  # noqa: F401
 from tests.cli.processes import KUIPER, wait_until
+from tests.gates.application import CHAT, HELLO, MESSAGE, NO_TLS, Application
 from tests.gates.upstream import DEADLINE_SECONDS, Upstream, cut, wait_for_hang_up
 
-HELLO = [{"role": "user", "content": "A private question"}]
-CHAT = {"model": "gpt-4o", "messages": HELLO, "max_tokens": 1000}
-RESPONSE = {"model": "gpt-4o", "input": "A private question", "max_output_tokens": 1000}
-MESSAGE = {"model": "claude-haiku-4-5", "messages": HELLO, "max_tokens": 1000}
 # 60 in at $2.50 a million, 40 cached at $1.25, 20 out at $10.
 GPT_COST = Decimal("0.0004")
 # 50 in at $1, 40 cached at $0.10, 10 written at $2, 20 out at $5.
 CLAUDE_COST = Decimal("0.000174")
 # As many as the client makes by itself.
 ATTEMPTS = 2
-# Loading the certificate authorities for each client would take most of these tests' time.
-NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-
-
-class Application:
-    def __init__(self, url, stack):
-        self.url, self.log = url, []
-        shared = stack.enter_context(httpx2.Client(verify=NO_TLS, follow_redirects=True))
-        options = {"api_key": "sk-provider", "http_client": shared, "max_retries": 0, "timeout": 60}
-        self.openai = openai.OpenAI(base_url=f"{url}/v1", **options)
-        self.anthropic = anthropic.Anthropic(base_url=url, **options)
-        self.http = stack.enter_context(httpx.Client(base_url=url, verify=NO_TLS, timeout=60))
-
-    def chat(self, **changes):
-        return self.openai.chat.completions.create(**CHAT | changes)
-
-    def respond(self, **changes):
-        return self.openai.responses.create(**RESPONSE | changes)
-
-    def message(self, **changes):
-        return self.anthropic.messages.create(**MESSAGE | changes)
 
 
 class Books:
