@@ -127,7 +127,10 @@ else:
         "tcp_user_timeout": LOCK_WAIT_SECONDS * 1000,
         "options": (
             f"-c lock_timeout={LOCK_WAIT_SECONDS}s -c tcp_user_timeout={LOCK_WAIT_SECONDS}s "
-            "-c tcp_keepalives_idle=2 -c tcp_keepalives_interval=1"
+            "-c tcp_keepalives_idle=2 -c tcp_keepalives_interval=1 "
+            # A plan made while a table is small would read all of it, and be kept while the table grows.
+            # Where no index helps, the first setting inflates a plan's cost, which would set off JIT.
+            "-c enable_seqscan=off -c jit=off"
         ),
         # Together these two let psycopg prepare the engine's few statements.
         "server_side_binding": True,
