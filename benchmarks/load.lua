@@ -37,6 +37,11 @@ end
 function done(summary, latency)
   local lost = summary.errors
   local failed = threads[1]:get("wrong") + lost.connect + lost.read + lost.write + lost.timeout
+  local histogram = {}
+  for bucket = 1, #latency do
+    local micros, count = latency(bucket)
+    histogram[bucket] = string.format("%d:%d", micros, count)
+  end
   print(threads[1]:get("first_wrong"))
-  print(summary.requests, failed, summary.duration, latency:percentile(50), latency:percentile(99))
+  print(summary.requests, failed, summary.duration, table.concat(histogram, " "))
 end

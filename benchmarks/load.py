@@ -1,5 +1,6 @@
 """Load from wrk, which leaves the cores to the server."""
 
+import math
 import secrets
 import subprocess
 from dataclasses import dataclass, field
@@ -20,6 +21,23 @@ class Outcome:
     per_second: float
     median_ms: float
     p99_ms: float
+
+
+def real_latencies(histogram: str, answered: int, clients: int, run_micros: int) -> list[int]:
+    """The time that each answered request took, in order of size.
+
+    For a slow answer, wrk also records the requests that the client would have sent meanwhile, each
+    shorter by the mean interval. Nobody sent those, so they are taken out again.
+    """
+    counts = {int(micros): int(count) for micros, count in (pair.split(":") for pair in histogram.split())}
+    interval = run_micros // (answered // clients) if answered >= clients else run_micros
+    latencies = []
+    for micros, count in counts.items():
+        imagined = counts.get(micros + interval, 0) if micros > interval else 0
+        latencies += [micros] * (count - imagined)
+    if len(latencies) != answered:
+        raise BenchmarkFailed(f"wrk reported {len(latencies)} latencies for {answered} answers.")
+    return latencies
 
 
 @dataclass(frozen=True)
@@ -43,12 +61,16 @@ class Request:
         command += [f"--script={SCRIPT}", self.url, "--"]
         command += [self.method, str(self.status), self.text, self.body, secrets.token_hex(4)]
         output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-        answered, failed, micros, median, p99 = map(float, output.splitlines()[-1].split())
+        *first_wrong, summary = output.splitlines()
+        *totals, histogram = summary.split("\t")
+        answered, failed, micros = map(int, totals)
         if failed or not answered:
-            raise BenchmarkFailed(f"{self.url}: {answered:.0f} answers, {failed:.0f} failures.\n{output}")
+            raise BenchmarkFailed(f"{self.url}: {answered} answers, {failed} failures. {first_wrong[-1]}")
+        latencies = real_latencies(histogram, answered, clients, micros)
         # It queues behind the requests that wrk abandoned, so they don't slow the next side.
         self.send()
-        return Outcome(answered / micros * 1e6, median / 1000, p99 / 1000)
+        median, p99 = (latencies[math.ceil(answered * share) - 1] / 1000 for share in (0.5, 0.99))
+        return Outcome(answered / micros * 1e6, median, p99)
 
     def send(self) -> None:
         answer = httpx.request(
