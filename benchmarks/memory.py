@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.calls import CLIENTS
+from benchmarks.events import BATCH, SENDERS
 from benchmarks.figures import Figure
 from benchmarks.sites import POSTGRESQL, Bench
 from benchmarks.tenants import Tenant
@@ -15,11 +16,14 @@ CEILING_MB = 150
 
 def run(bench: Bench) -> Iterator[Figure]:
     with bench.sites(POSTGRESQL) as [site]:
-        call = Tenant(site).with_seven_budgets().call
+        tenant = Tenant(site).with_seven_budgets()
+        seconds = bench.memory_seconds // SAMPLES
+        event_seconds = max(1, seconds // 10)
         assert site.server.child
         sizes = []
         for _ in range(SAMPLES):
-            call.load(CLIENTS, max(1, bench.memory_seconds // SAMPLES))
+            tenant.call.load(CLIENTS, max(1, seconds - event_seconds))
+            tenant.events(BATCH).load(SENDERS, event_seconds)
             sizes.append(largest_mb(workers(site.server.child.pid)))
         largest = max(*sizes, largest_mb([site.server.child.pid]))
         yield Figure("PostgreSQL: a process at its largest", "MB", [largest], [CEILING_MB], at_most=1)

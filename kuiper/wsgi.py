@@ -1,8 +1,10 @@
 """What each of the server's processes runs."""
 
+import ctypes
 import gc
 import multiprocessing
 import os
+import platform
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -19,10 +21,15 @@ from core.connections import share_among_threads
 from kuiper.celery import start_beat_thread
 
 MAX_DISCARDED_MIB = 64
+# From glibc's malloc.h.
+M_ARENA_MAX = -8
 
 
 def load(host: str, connections: int) -> Callable[..., Any]:
     """Called after the fork, so every thread and connection that it leads to is this process's own."""
+    if platform.libc_ver()[0] == "glibc":
+        # It would keep a heap for each few threads, though only one runs Python at a time.
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 2)
     application = get_wsgi_application()
     settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, host]
     share_among_threads(connections)
