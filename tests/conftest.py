@@ -20,6 +20,14 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        fixtures = set(item.fixturenames)
+        if fixtures & {"browser", "machine", "sqlite_site"} and not fixtures & {"site", "postgres", "target"}:
+            item.add_marker("sqlite_is_enough")
+
+
 def pytest_collection_finish():
     # The SDKs that tests import are a large heap, which every full collection would walk again.
     gc.freeze()

@@ -25,6 +25,9 @@ from tests.support.live_processes import wait_until
 
 # ruff: noqa: F811
 
+# So that the demo is made once.
+pytestmark = pytest.mark.xdist_group("backup")
+
 AWKWARD_NAME = 'Zoë \\N "the \\ 🦊"'
 TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
 

@@ -17,7 +17,11 @@ from tests.support.live_cluster import Link, own_cluster
 from tests.support.live_crowd import Customer
 from tests.support.live_processes import PATIENCE_SECONDS, wait_until
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Needs /proc and socket filters.")
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="Needs /proc and socket filters."),
+    # So that the site is started once.
+    pytest.mark.xdist_group("faults"),
+]
 
 # How the writer's two paths wait for an organisation.
 SINGLE_STATEMENT, LOCK_FIRST = "WITH step_0 %", "SELECT % FOR NO KEY UPDATE"

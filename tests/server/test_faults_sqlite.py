@@ -1,13 +1,9 @@
 import signal
 
-import pytest
-
-from tests.server.conftest import ON_POSTGRES
 from tests.support.live_audit import under_load
 from tests.support.live_crowd import Customer
 
 
-@pytest.mark.skipif(ON_POSTGRES, reason="The run on SQLite does this.")
 def test_a_server_on_sqlite_is_killed_under_load(sqlite_site):
     site, [server] = sqlite_site, sqlite_site.servers
 
