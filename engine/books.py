@@ -79,8 +79,8 @@ class Books:
             )
         return meter_at(key, self._meter_versions[key], instant or self.now)
 
-    def forget_meter(self, key: str) -> None:
-        self._meter_versions.pop(key, None)
+    def forget_meters(self) -> None:
+        self._meter_versions.clear()
 
     def rate_limits_on(self, targets: list[Target]) -> list[RateLimit]:
         return self.rate_limits.on(targets) if self.org.rate_limit_count else []

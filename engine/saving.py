@@ -184,6 +184,8 @@ def _sqlite_time(instant: Any) -> str:
 
 
 def _adapter(field: models.Field) -> Callable[[Any], Any]:
+    if isinstance(field, models.JSONField):
+        return lambda document: orjson.dumps(document).decode()
     database = storage.database()
     return lambda value: field.get_db_prep_save(value, database)
 

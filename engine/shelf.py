@@ -1,7 +1,7 @@
 """The books that this process last committed, for organisations that no other process is writing to.
 
-Such an organisation's next batch is decided on them without reading anything, and then committed by one
-statement that takes the lock and writes only if the organisation's version is still the same.
+They are good while the organisation's version is the same, so its next batch needn't read them again.
+On PostgreSQL it reads nothing: one statement takes the lock, checks the version and writes.
 """
 
 import time
@@ -25,8 +25,8 @@ class Shelved:
     undisturbed: bool
 
     @property
-    def worth_trying(self) -> bool:
-        return self.undisturbed and time.monotonic() - self.read_at < MAX_AGE_SECONDS
+    def is_recent(self) -> bool:
+        return time.monotonic() - self.read_at < MAX_AGE_SECONDS
 
 
 _mutex = Lock()

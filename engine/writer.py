@@ -109,21 +109,27 @@ def _commit_under_lock(lane: int, batch: list[Job], earlier: Shelved | None) -> 
     leader = batch[0]
     with storage.locked(leader.org_id, leader.deadline - time.monotonic()) as org:
         undisturbed = earlier is not None and earlier.books.org.version == org.version
-        books = Books(org, clock.now())
+        if earlier and undisturbed and earlier.is_recent:
+            books, read_at = earlier.books, earlier.read_at
+            books.reopen(clock.now())
+            # Common prices change without any organisation's version changing.
+            books.forget_meters()
+        else:
+            books, read_at = Books(org, clock.now()), time.monotonic()
         caught_up = overdue.catch_up(books)
         if caught_up:
             _run_batch(lane, batch, books)
         books.close()
-    # SQLite's reads are no round trips, so there is nothing to save.
-    if storage.has_row_locks():
-        shelf.put(Shelved(books, time.monotonic(), undisturbed))
+    shelf.put(Shelved(books, read_at, undisturbed))
     return caught_up
 
 
 def _may_skip_reading(shelved: Shelved, leader: Job) -> bool:
+    if not (storage.has_row_locks() and shelved.undisturbed and shelved.is_recent):
+        return False
     due_at = shelved.books.org.next_due_at
     has_time = leader.deadline - time.monotonic() > settings.LOCK_WAIT_SECONDS - storage.SLACK_SECONDS
-    return shelved.worth_trying and has_time and not (due_at and due_at <= clock.now())
+    return has_time and not (due_at and due_at <= clock.now())
 
 
 def _commit_unread(lane: int, batch: list[Job], shelved: Shelved) -> bool:

@@ -31,7 +31,7 @@ def set_own_meter(books: Books, actor: Actor, key: str, **terms: Any) -> Meter:
     """From then on, changes to the common meter pass this organisation by."""
     actor.require(Power.OPERATE)
     meter = _keep(_changed(key, books.meter(key), terms), books.org.id, books.now)
-    books.forget_meter(key)
+    books.forget_meters()
     price = None if meter.price_nanos is None else to_text(meter.price_nanos)
     books.log("meter.changed", actor, meter=key, price=price, per=meter.per, unit=meter.unit)
     return meter

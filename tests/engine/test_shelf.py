@@ -6,10 +6,6 @@ from django.db import connection
 from accounts.models import Organisation
 from engine import shelf
 
-pytestmark = pytest.mark.skipif(
-    connection.vendor != "postgresql", reason="Needs PostgreSQL: set DATABASE_URL."
-)
-
 
 @pytest.fixture
 def budget(acme, monkeypatch):
@@ -20,8 +16,9 @@ def budget(acme, monkeypatch):
     return made
 
 
-def test_a_lone_writers_call_is_one_statement(acme, budget, django_assert_num_queries):
-    with django_assert_num_queries(1):
+def test_a_lone_writer_does_not_read_its_key_and_budgets_again(acme, budget, django_assert_num_queries):
+    # SQLite: the lock, the meter, four writes, and the savepoint and release of the test's transaction.
+    with django_assert_num_queries(1 if connection.vendor == "postgresql" else 8):
         acme.key.create("/v1/calls", meter="quick_action")
 
     assert acme.refresh(budget)["spent"] == "0.03"
